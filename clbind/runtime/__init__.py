@@ -1,0 +1,1 @@
+"""The library, errors, constants, ownership, queries and host memory."""

@@ -1,0 +1,133 @@
+"""The `clGet...Info` queries, and the getters made of them."""
+
+import struct
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+
+from .errors import call, enum2str, error
+from .handles import Object
+from .native import NULL, ffi
+from .numbers import within
+
+_T = TypeVar("_T")
+_O = TypeVar("_O", bound=Object)
+
+
+def query(function: Any, *subject: int, name: int) -> bytes:
+    """The raw answer of an info function about `subject`."""
+    name = within(name, 0, 0xFFFFFFFF, "the query's name")
+    size = ffi.new("size_t *")
+    failure = function(*subject, name, 0, NULL, size)
+    answer = ffi.new("char[]", size[0])
+    if not failure and size[0]:  # PoCL 3.1 crashes on fetching an empty answer
+        failure = function(*subject, name, size[0], answer, NULL)
+    if failure:
+        raise error(function.__name__, failure, f"asking for {enum2str(name)}")
+    return bytes(ffi.buffer(answer))
+
+
+def listed(function: Any, item: str, *subject: object, empty: int = 0, cause: str = "") -> list[Any]:
+    """The answer of a function that first counts its items, then fills an array. Code `empty` means none."""
+    count = ffi.new("cl_uint *")
+    failure = function(*subject, 0, NULL, count)
+    if failure and failure != empty:
+        raise error(function.__name__, failure, cause)
+    if failure or not count[0]:
+        return []
+    items = ffi.new(f"{item}[]", count[0])
+    call(function, *subject, count[0], items, NULL, cause=cause)
+    return [(each.channel_order, each.channel_type) if item == "cl_image_format" else each for each in items]
+
+
+class Scalar(Generic[_T]):
+    """Decodes an answer of one C type."""
+
+    def __init__(self, ctype: str, code: str, kind: Callable[[int], _T]) -> None:
+        self.pointer, self.size = ffi.typeof(f"{ctype} *"), ffi.sizeof(ctype)
+        self.code, self.kind = code, kind
+
+    def __call__(self, raw: bytes) -> _T:
+        return self.kind(*struct.unpack(self.code, raw))
+
+    def each(self, raw: bytes) -> list[_T]:
+        """Decodes an array of the type."""
+        return [self.kind(*item) for item in struct.iter_unpack(self.code, raw)]
+
+    def ask(self, function: Any, handle: int, name: int) -> _T:
+        """The decoded answer in one call, since its size is known."""
+        answer = ffi.new(self.pointer)
+        if failure := function(handle, name, self.size, answer, NULL):
+            raise error(function.__name__, failure, f"asking for {enum2str(name)}")
+        return self.kind(answer[0])
+
+
+sint = Scalar("int32_t", "i", int)
+uint = Scalar("uint32_t", "I", int)
+ulong = Scalar("uint64_t", "Q", int)
+size_t = Scalar("size_t", "N", int)
+intptr = Scalar("intptr_t", "n", int)
+boolean = Scalar("uint32_t", "I", bool)
+
+
+def text(raw: bytes) -> str:
+    """Decodes a string. Bad bytes, as in a build log that quotes a Latin-1 line, are replaced."""
+    return raw.rstrip(b"\0").decode(errors="replace")
+
+
+def names(raw: bytes) -> list[str]:
+    """Decodes names that semicolons separate."""
+    return [name for name in text(raw).split(";") if name]
+
+
+def wrapper(kind: Callable[[], type[_O]]) -> Callable[[bytes], _O | None]:
+    """A decoder of a handle that may be null."""
+    return lambda raw: kind().from_id(handle) if (handle := size_t(raw)) else None
+
+
+class Info(property, Generic[_T]):
+    """A getter that answers one query. The answer is kept unless it `changes`."""
+
+    def __init__(
+        self, name: int, decode: Callable[[bytes], _T], doc: str, *, changes: bool = False, via: Any = None
+    ) -> None:
+        self.name, self.decode, self.function = name, decode, via
+
+        def ask(owner: Object) -> _T:
+            if isinstance(decode, Scalar):
+                return decode.ask(self.function, owner._handle, name)  # type: ignore[no-any-return]
+            return decode(query(self.function, owner._handle, name=name))
+
+        def recall(owner: Object) -> _T:
+            try:
+                return owner._cache[name]  # type: ignore[no-any-return]
+            except KeyError:
+                pass
+            answer = ask(owner)
+            # A caller could change a kept list, or release a kept object.
+            if isinstance(answer, int | str | tuple):
+                owner._cache[name] = answer
+            return answer
+
+        super().__init__(ask if changes else recall)
+        self.__doc__ = f"{doc} (`{enum2str(name)}`)"
+
+    def __set_name__(self, owner: Any, attribute: str) -> None:
+        self.function = self.function or owner._query
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override]
+        def __get__(self, owner: None, kind: type, /) -> Self: ...
+        @overload
+        def __get__(self, owner: object, kind: type | None = None, /) -> _T: ...
+        def __get__(self, owner: object, kind: type | None = None, /) -> Self | _T: ...
+
+
+class Queryable(Object):
+    """An object with an info function."""
+
+    _query: Any
+
+    def info(self, name: int) -> bytes:
+        """The raw answer to a query, with the trailing NUL of a string."""
+        return query(self._query, self._handle, name=name)
