@@ -32,8 +32,8 @@ def handle_type(release: Callable[[int], object]) -> type[Handle]:
 class Released:
     """Stands in for the handle and state of a released object, and raises when it is used."""
 
-    def __init__(self, kind: type["Object"], identity: int, kept: object = None) -> None:
-        self.kind, self.identity, self.kept = kind, identity, kept
+    def __init__(self, kind: type["Object"], identity: int) -> None:
+        self.kind, self.identity = kind, identity
 
     def fail(self, routine: str = "") -> NoReturn:
         name = self.kind.__name__

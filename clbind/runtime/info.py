@@ -49,6 +49,10 @@ class Scalar(Generic[_T]):
     def __call__(self, raw: bytes) -> _T:
         return self.kind(*struct.unpack(self.code, raw))
 
+    def encode(self, value: int) -> bytes:
+        """The raw answer that stands for a value."""
+        return struct.pack(self.code, value)
+
     def each(self, raw: bytes) -> list[_T]:
         """Decodes an array of the type."""
         return [self.kind(*item) for item in struct.iter_unpack(self.code, raw)]

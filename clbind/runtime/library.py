@@ -21,9 +21,7 @@ INSTALL_ADVICE = (
 )
 
 # Intel's runtime has empty RUNPATH entries, so it would look for these in the current directory.
-_INTEL_SYSTEM_NEEDS = (
-    "libdl.so.2 librt.so.1 libm.so.6 libpthread.so.0 libz.so.1 libgcc_s.so.1 libstdc++.so.6"
-).split()
+_INTEL_SYSTEM_NEEDS = ["libdl.so.2", "librt.so.1", "libm.so.6", "libpthread.so.0", "libz.so.1", "libgcc_s.so.1", "libstdc++.so.6"]
 _INTEL_OWN_NEEDS = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so")
 
 _lock = threading.RLock()

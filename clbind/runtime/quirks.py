@@ -10,6 +10,8 @@ class Quirks(NamedTuple):
     late_callbacks: bool = False
     # NVIDIA 580 waits for every running kernel before it frees memory.
     release_blocks: bool = False
+    # NVIDIA 580 holds back and fails the commands behind a gated one, on an out-of-order queue too.
+    gates_in_order: bool = False
     # PoCL 3.1 and 7.1 wake from a blocking call about 5 us later than polling does. Elsewhere a
     # blocking transfer is the faster one.
     slow_blocking_calls: bool = False
@@ -25,6 +27,6 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
         return Quirks(slow_blocking_calls=True, cannot_fill_buffer_images="PoCL 3." in platform_version)
     return {
         "Oclgrind": Quirks(runs_in_caller=True),
-        "NVIDIA CUDA": Quirks(late_callbacks=True, release_blocks=True),
+        "NVIDIA CUDA": Quirks(late_callbacks=True, release_blocks=True, gates_in_order=True),
         "Intel(R) OpenCL": Quirks(cannot_fail_out_of_order=True),
     }.get(platform_name, Quirks())

@@ -1,6 +1,6 @@
 """Rectangles in linear memory. Python's integers do not wrap, so no check here can overflow."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from . import constants as c
 from .errors import error
@@ -9,27 +9,46 @@ from .numbers import SIZE_MAX, unsigned
 Triple: TypeAlias = tuple[int, int, int]
 
 
-def triple(x: object, y: object, z: object, what: str) -> Triple:
+def triple(*numbers: Any) -> Triple:
     """Three coordinates or lengths, checked."""
-    return unsigned(x, what), unsigned(y, what), unsigned(z, what)
+    x, y, z = numbers
+    if type(x) is type(y) is type(z) is int and 0 <= x | y | z <= SIZE_MAX:
+        return x, y, z
+    return unsigned(x, "x or width"), unsigned(y, "y or height"), unsigned(z, "z or depth")
 
 
-def region(width: object, height: object, depth: object, routine: str) -> Triple:
-    """The lengths of a region, none of which may be 0."""
-    lengths = triple(width, height, depth, "a width, height or depth")
-    if 0 in lengths:
+def region(*numbers: Any, routine: str) -> Triple:
+    """The width, height and depth of a region, none of which may be 0."""
+    if 0 in (lengths := triple(*numbers)):
         raise error(routine, c.INVALID_VALUE, f"width, height and depth must be at least 1, not {lengths}")
     return lengths
 
 
-class Rectangle(NamedTuple):
-    """Rows of bytes at two pitches. `start` and `stop` bound the bytes that it touches."""
+class Rectangle:
+    """Rows of bytes at two pitches, where 0 means no gaps. `start` and `stop` bound the bytes touched."""
 
-    start: int
-    stop: int
-    lengths: Triple
-    row_pitch: int
-    slice_pitch: int
+    __slots__ = ("lengths", "row_pitch", "size", "slice_pitch", "start", "stop")
+
+    def __init__(
+        self, origin: Triple, lengths: Triple, row_pitch: object, slice_pitch: object, what: str, routine: str
+    ) -> None:
+        width, height, depth = self.lengths = lengths
+        self.row_pitch = row = unsigned(row_pitch, "a row pitch") or width
+        self.slice_pitch = layer = unsigned(slice_pitch, "a slice pitch") or row * height
+        self.start = origin[0] + origin[1] * row + origin[2] * layer
+        self.stop = self.start + (depth - 1) * layer + (height - 1) * row + width
+        self.size = width * height * depth
+        if row < width:
+            cause = f"the row pitch {row} of {what} is less than a row, {width}"
+        elif layer < row * height:
+            cause = f"the slice pitch {layer} of {what} is less than {height} rows of {row}"
+        elif self.stop + layer > SIZE_MAX // 2:
+            cause = (
+                f"the region {lengths} at {origin} of {what}, with pitches {row} and {layer}, is too large"
+            )
+        else:
+            return
+        raise error(routine, c.INVALID_VALUE, cause)
 
     def touches(self, start: int, stop: int) -> bool:
         """Whether a byte from `start` up to `stop` lies in the rectangle."""
@@ -42,21 +61,11 @@ class Rectangle(NamedTuple):
             layer, row = layer + 1, 0
         return layer < depth and self.start + layer * self.slice_pitch + row * self.row_pitch < stop
 
-
-def rectangle(
-    origin: Triple, lengths: Triple, row_pitch: object, slice_pitch: object, what: str, routine: str
-) -> Rectangle:
-    """The rectangle of a region whose width is in bytes. A pitch of 0 means no gaps."""
-    width, height, depth = lengths
-    row = unsigned(row_pitch, "a row pitch") or width
-    layer = unsigned(slice_pitch, "a slice pitch") or row * height
-    if row < width:
-        raise error(routine, c.INVALID_VALUE, f"the row pitch {row} of {what} is less than a row, {width}")
-    if layer < row * height:
-        cause = f"the slice pitch {layer} of {what} is less than {height} rows of {row}"
-        raise error(routine, c.INVALID_VALUE, cause)
-    start = origin[0] + origin[1] * row + origin[2] * layer
-    stop = start + (depth - 1) * layer + (height - 1) * row + width
-    if max(stop, layer) > SIZE_MAX // 2:
-        raise error(routine, c.INVALID_VALUE, f"the region {lengths} at {origin} of {what} ends at byte {stop}")
-    return Rectangle(start, stop, lengths, row, layer)
+    def overlaps(self, other: "Rectangle", shift: int = 0) -> bool:
+        """Whether it shares a byte with another rectangle that is moved up by `shift` bytes."""
+        if other.start + shift >= self.stop or other.stop + shift <= self.start:
+            return False
+        width, height, depth = other.lengths
+        layers = (other.start + shift + z * other.slice_pitch for z in range(depth))
+        rows = (layer + y * other.row_pitch for layer in layers for y in range(height))
+        return any(self.touches(row, row + width) for row in rows)

@@ -1,0 +1,1 @@
+"""Completion, callbacks and waiting, on the state behind queues and events."""

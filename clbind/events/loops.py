@@ -1,0 +1,64 @@
+"""The event loop of the calling thread.
+
+anyio finds a loop only from inside a task, but callbacks are also registered from other callbacks and
+handed over from a signal handler. So this asks asyncio and trio themselves, if the program loaded them.
+"""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Call: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
+
+
+class Loop:
+    """An asyncio loop or a trio run, with the callbacks that wait for it."""
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        self.thread = threading.get_ident()
+        self.calls: deque[Call] = deque()
+        self.scheduled = False
+
+    def call_soon(self, function: Callable[[], object]) -> bool:
+        """Run a function on the loop, from any thread. Returns False if the loop has closed."""
+        try:
+            (getattr(self.native, "call_soon_threadsafe", None) or self.native.run_sync_soon)(function)
+        except RuntimeError:
+            return False
+        return True
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether it closed without running what it had accepted, which only asyncio does."""
+        return hasattr(self.native, "is_closed") and self.native.is_closed()
+
+
+class _Current(threading.local):
+    loop: Loop | None = None
+
+
+_current = _Current()
+
+
+def _native_loop() -> object:
+    try:
+        if native := sys.modules["asyncio"]._get_running_loop():
+            return native
+    except (KeyError, AttributeError):
+        pass
+    try:
+        return sys.modules["trio"].lowlevel.current_trio_token()
+    except (KeyError, AttributeError, RuntimeError):
+        return None
+
+
+def running_loop() -> Loop | None:
+    """The loop that runs in this thread, if any."""
+    if (native := _native_loop()) is None:
+        return None
+    if _current.loop is None or _current.loop.native is not native:
+        _current.loop = Loop(native)
+    return _current.loop

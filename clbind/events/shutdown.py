@@ -1,0 +1,42 @@
+"""Brings the drivers to rest before the interpreter frees what they still use."""
+
+import atexit
+import threading
+from contextlib import suppress
+from time import monotonic
+
+from ..runtime import constants as c
+from ..runtime.errors import OpenCLError
+from ..runtime.native import lib
+from . import gates, waits, watcher, workers
+from .callbacks import INTERRUPT
+from .state import lanes, lock
+
+_PATIENCE = 2.0  # seconds for commands in flight
+
+exiting = threading.Event()
+
+
+@atexit.register
+def _come_to_rest() -> None:
+    if lib.clbind_forked:
+        return
+    INTERRUPT.block()
+    exiting.set()
+    workers.builder.drain()  # A compiler crashes if the process ends under it.
+    deadline = monotonic() + _PATIENCE
+    busy = [lane for lane in lanes.all() if lane.last is not None]
+    with lock:
+        for lane in busy:
+            for gated in list(lane.gated.values()):
+                gates.fail(gated, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    for lane in busy:
+        with suppress(TimeoutError, OpenCLError):
+            for handle, event in (dict(lane.obstacles) if lane.gated else gates.mark(lane)).items():
+                waits.settle(event, handle, deadline)
+    workers.reaper.drain(deadline)
+    if busy or watcher.listeners:
+        import ctypes
+
+        # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((busy, watcher.leases, watcher.listeners)))

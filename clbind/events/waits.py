@@ -1,0 +1,125 @@
+"""Waiting for an event, blocking or on an event loop. The driver's own waits would ignore Ctrl-C."""
+
+import sys
+import threading
+from collections.abc import Callable
+from math import inf
+from time import monotonic
+from typing import Any
+
+from ..runtime import constants as c
+from ..runtime.errors import err2str, error
+from ..runtime.native import lib
+from . import watcher
+from .loops import running_loop
+from .state import Completion
+
+_LOOP_SPIN = 50e-6  # as long as the hand-over between threads that it may save
+_LONGEST_SLEEP = 0.05 if sys.platform == "win32" else 3600  # Windows cannot interrupt a lock
+
+
+def deadline_after(timeout: float | None) -> float:
+    """The `monotonic` time at which a wait gives up."""
+    if timeout is None:
+        return inf
+    if not timeout >= 0:
+        raise ValueError(f"timeout must be None or at least 0 seconds, not {timeout}")
+    return monotonic() + timeout
+
+
+def sleep_until_released(sleeper: threading.Lock, deadline: float) -> bool:
+    """Wait for a lock, answering signals. Returns False at the deadline."""
+    while (left := deadline - monotonic()) > 0:
+        if sleeper.acquire(timeout=min(left, _LONGEST_SLEEP)):
+            return True
+    return False
+
+
+def _spin(event: Completion, handle: int, until: float) -> int:
+    while (status := event._status(handle)) > 0 and monotonic() < until:
+        pass
+    return status
+
+
+def _worth_spinning(event: Completion, handle: int) -> bool:
+    return event._lane is not None and handle not in event._lane.gated
+
+
+def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 0.0) -> int:
+    """Block until the command has ended, and return its status. `spin` adds seconds of polling."""
+    if (status := event._status(handle)) > 0:
+        event._start(handle)
+        if event._lane and _worth_spinning(event, handle):
+            status = _spin(event, handle, min(monotonic() + event._lane.spin + spin, deadline))
+    if status > 0:
+        sleeper, outcome = threading.Lock(), []
+        sleeper.acquire()
+
+        def wake(status: int) -> None:
+            outcome.append(status)
+            sleeper.release()
+
+        key = watcher.watch(event, handle, c.COMPLETE, wake)
+        try:
+            if not sleep_until_released(sleeper, deadline):
+                raise TimeoutError("the OpenCL command did not complete in time")
+        finally:
+            if not outcome:
+                watcher.unwatch(handle, key)
+        status = outcome[0]
+    return _conclude(event, handle, status)
+
+
+async def woken(subscribe: Callable[[Callable[..., None]], object]) -> Any:
+    """Suspend until the function given to `subscribe` is called in any thread, and return its argument."""
+    import anyio
+
+    done, loop, outcome = anyio.Event(), running_loop(), []
+    if loop is None:
+        raise RuntimeError("awaiting OpenCL work needs a running asyncio or trio loop")
+
+    def wake(result: object) -> None:
+        outcome.append(result)
+        loop.call_soon(done.set)
+
+    subscribe(wake)
+    await done.wait()
+    return outcome[0]
+
+
+async def settle_async(event: Completion, handle: int) -> int:
+    """Await the end of the command, and return its status."""
+    from anyio.lowlevel import checkpoint
+
+    if event._final > 0:
+        event._start(handle)
+    await checkpoint()  # Other tasks get their turn while the command runs.
+    brief = _worth_spinning(event, handle) and event._lane not in watcher.awaited.lanes
+    status = _spin(event, handle, monotonic() + _LOOP_SPIN * brief)
+    if status > 0:
+        keys = []
+        try:
+            status = await woken(lambda wake: keys.append(watcher.watch(event, handle, c.COMPLETE, wake)))
+        finally:
+            for key in keys:
+                watcher.unwatch(handle, key)
+    return _conclude(event, handle, status)
+
+
+def _conclude(event: Completion, handle: int, status: int) -> int:
+    if status == c.COMPLETE and event._final > 0:
+        # This returns at once. A wait is a synchronisation point, and a query is none.
+        status = event._final = lib.clWaitForEvents(1, [handle])
+    if (lane := event._lane) and lane.last == handle and lane.in_order and not status:
+        lane.last = None
+    if watcher.leases.events:
+        watcher.end_leases(handle)
+    return status
+
+
+def failure(status: int, routine: str = "clWaitForEvents") -> Exception:
+    """The exception for having waited on a command that failed."""
+    if status == lib.CLBIND_FORKED:
+        return error(routine, status)
+    cause = f"a command, or an event that it waited for, ended with status {status} ({err2str(status)})"
+    return error(routine, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, cause)

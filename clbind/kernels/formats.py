@@ -1,0 +1,73 @@
+"""Makes the function that `setf` calls for one format."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from ..runtime import constants as c
+from ..runtime.errors import error, wrong_type
+from .launchers import Binding, define
+from .parameters import LETTER_NAMES, ROUTINE, BufferPointer, Number
+
+# As in a launcher, packing checks the numbers, and all that it cannot take goes to `convert`.
+_SETTER = """
+def make(values, scope, pack, convert):
+    def set_all(given):
+        try:
+            [{names}] = given
+            if {buffers}:
+                pack({numbers})
+                values[:{count}] = [{kept}]
+                return
+        except Exception:
+            pass
+        values[:{count}] = convert(given)
+    return set_all
+"""
+
+
+@cache
+def _factory(is_buffer: tuple[bool, ...]) -> Callable[..., Any]:
+    names = {f"a{index}": buffer for index, buffer in enumerate(is_buffer)}
+    source = _SETTER.format(
+        names=", ".join(names),
+        buffers=" and ".join(f"{name}._argument_in is scope" for name in names if names[name]) or True,
+        numbers=", ".join(name for name in names if not names[name]),
+        kept=", ".join(name if names[name] else f"+{name}" for name in names),  # + copies a NumPy array
+        count=len(names),
+    )
+    return define(source)
+
+
+def setter(binding: Binding, format: str, values: list[Any]) -> Callable[[tuple[Any, ...]], None]:
+    """A function that checks a tuple of arguments against the format, and stores all or none in `values`."""
+    if not isinstance(format, str):
+        raise wrong_type("the format", "a str", format)
+    letters = format.replace(" ", "")
+    if unknown := [letter for letter in letters if letter not in LETTER_NAMES]:
+        raise ValueError(
+            f"the format {format!r} has {unknown[0]!r}, which is none of {''.join(LETTER_NAMES)}"
+        )
+    if len(letters) > len(binding.parameters):
+        cause = f"the format {format!r} has {len(letters)} letters, but {binding.name} takes {len(binding.parameters)}"
+        raise error(ROUTINE, c.INVALID_ARG_INDEX, cause)
+    pairs = list(zip(binding.parameters, letters, strict=False))
+    for parameter, letter in pairs:
+        parameter.check_letter(letter)
+
+    def convert(given: tuple[Any, ...]) -> list[Any]:
+        if len(given) != len(pairs):
+            raise TypeError(f"the format {format!r} takes {len(pairs)} values, but got {len(given)}")
+        return [each.convert_as(letter, value) for (each, letter), value in zip(pairs, given, strict=True)]
+
+    def set_converted(given: tuple[Any, ...]) -> None:
+        values[: len(pairs)] = convert(given)
+
+    if "h" in letters or not all(isinstance(each, BufferPointer | Number) for each, _ in pairs):
+        return set_converted
+    pack = struct.Struct("=" + "".join(each.code for each, _ in pairs if isinstance(each, Number))).pack
+    make = _factory(tuple(isinstance(each, BufferPointer) for each, _ in pairs))
+    return make(values, binding.scope, pack, convert)  # type: ignore[no-any-return]

@@ -1,0 +1,64 @@
+"""Work sizes, checked and packed as the `launch_plan` of cdefs/launch.c."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from math import prod
+from operator import add, gt
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..runtime import constants as c
+from ..runtime.errors import error
+from ..runtime.numbers import SIZE_MAX, unsigned
+
+if TYPE_CHECKING:
+    from ..objects.device import Device
+
+WorkSize: TypeAlias = int | Sequence[int]
+
+ROUTINE = "clEnqueueNDRangeKernel"
+TASK: Any = object()  # as the global size, for clEnqueueTask
+GEOMETRY = struct.Struct("10N")  # the dimensions, then the offset, the global size and the local size
+_PADDING = (), (0, 0), (0,), ()
+
+
+def work_size(size: Any, what: str) -> tuple[int, ...]:
+    """A number or a sequence of them as a tuple of ints."""
+    if type(size) is int or not (hasattr(size, "__len__") and getattr(size, "ndim", 1)):
+        return (unsigned(size, what),)
+    return tuple([unsigned(each, what) for each in size])
+
+
+def geometry(device: Device, global_size: Any, local_size: Any, offset: Any) -> bytes:
+    """The work sizes, once the driver can be trusted with them."""
+    if global_size is TASK:
+        return bytes(GEOMETRY.size)
+    items = work_size(global_size, "the global size")
+    if not 1 <= (dimensions := len(items)) <= 3:
+        raise error(ROUTINE, c.INVALID_WORK_DIMENSION, f"the global size {items} must have 1 to 3 numbers")
+    if not 0 < prod(items) <= SIZE_MAX >> 1:
+        cause = f"the global size {items} must come to at least 1 work item, and less than 2**63"
+        raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
+
+    group = origin = (0,) * dimensions
+    if local_size is not None:
+        group = work_size(local_size, "the local size")
+        if len(group) != dimensions or not 0 < prod(group) <= device.max_work_group_size:
+            cause = (
+                f"the local size {group} must match the global size {items} in length, and come to "
+                f"from 1 to {device.max_work_group_size} work items"
+            )
+            raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
+        if any(map(gt, group, device._work_item_limits)):
+            cause = f"the local size {group} exceeds the device's limits {device._work_item_limits}"
+            raise error(ROUTINE, c.INVALID_WORK_ITEM_SIZE, cause)
+    if offset is not None:
+        origin = work_size(offset, "the offset")
+        if len(origin) != dimensions or max(map(add, origin, items)) >> device.address_bits:
+            cause = (
+                f"the offset {origin} must match the global size {items} in length, and not overflow with it"
+            )
+            raise error(ROUTINE, c.INVALID_GLOBAL_OFFSET, cause)
+    padding = _PADDING[dimensions]
+    return GEOMETRY.pack(dimensions, *origin, *padding, *items, *padding, *group, *padding)

@@ -1,0 +1,266 @@
+"""Images: their six types, formats and geometry."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, ClassVar
+
+from ..runtime import constants as c
+from ..runtime import host
+from ..runtime.errors import enum2str, error
+from ..runtime.handles import live
+from ..runtime.info import Info, query, sint, size_t, uint, wrapper
+from ..runtime.native import NULL, ffi, lib
+from ..runtime.numbers import unsigned, within
+from ..runtime.regions import Rectangle, Triple
+from .memory import Buffer, Memory, await_room, initial_contents
+from .scope import Scope, foreign
+
+if TYPE_CHECKING:
+    from .device import Device
+
+CHANNEL_COUNTS = {
+    **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE), 1),
+    **dict.fromkeys((c.RG, c.RA, c.Rx), 2),
+    **dict.fromkeys((c.RGB, c.RGx), 3),
+    **dict.fromkeys((c.RGBA, c.BGRA, c.ARGB, c.RGBx), 4),
+}
+# As the `struct` module and NumPy spell them.
+CHANNEL_CODES = {
+    c.SNORM_INT8: "b", c.SNORM_INT16: "h", c.UNORM_INT8: "B", c.UNORM_INT16: "H",
+    c.SIGNED_INT8: "b", c.SIGNED_INT16: "h", c.SIGNED_INT32: "i",
+    c.UNSIGNED_INT8: "B", c.UNSIGNED_INT16: "H", c.UNSIGNED_INT32: "I",
+    c.HALF_FLOAT: "e", c.FLOAT: "f",
+    c.UNORM_SHORT_565: "H", c.UNORM_SHORT_555: "H", c.UNORM_INT_101010: "I",
+}  # fmt: skip
+PACKED_TYPES = c.UNORM_SHORT_565, c.UNORM_SHORT_555, c.UNORM_INT_101010  # one word holds all channels
+_ASK = lib.clGetImageInfo
+
+
+def _pair(raw: bytes) -> tuple[int, int]:
+    order, kind = uint.each(raw)
+    return order, kind
+
+
+class Image(Memory):
+    """Pixels on the device."""
+
+    _axes: ClassVar[tuple[int, ...]] = ()  # which of width, height, depth and array size are x, y and z
+    _limits: ClassVar[tuple[str, ...]] = ()  # the device's getter for each axis
+    _declared_as: ClassVar[str] = ""
+    _lengths: Triple
+
+    format = Info(c.IMAGE_FORMAT, _pair, "The channel order and the channel type.", via=_ASK)
+    element_size = Info(c.IMAGE_ELEMENT_SIZE, size_t, "The bytes of a pixel.", via=_ASK)
+    row_pitch = Info(c.IMAGE_ROW_PITCH, size_t, "The bytes from a row to the next.", via=_ASK)
+    slice_pitch = Info(c.IMAGE_SLICE_PITCH, size_t, "The bytes from a slice or layer to the next.", via=_ASK)
+    width = Info(c.IMAGE_WIDTH, size_t, "The width in pixels.", via=_ASK)
+    height = Info(c.IMAGE_HEIGHT, size_t, "The height in pixels, or 0 in one dimension.", via=_ASK)
+    depth = Info(c.IMAGE_DEPTH, size_t, "The depth in pixels, or 0 below three dimensions.", via=_ASK)
+    array_size = Info(c.IMAGE_ARRAY_SIZE, size_t, "The layers of an image array, or 0.", via=_ASK)
+    buffer = Info(c.IMAGE_BUFFER, wrapper(lambda: Buffer), "The buffer that holds it, or `None`.", via=_ASK)
+    num_mip_levels = Info(c.IMAGE_NUM_MIP_LEVELS, uint, "Always 0 in OpenCL 1.2.", via=_ASK)
+    num_samples = Info(c.IMAGE_NUM_SAMPLES, uint, "Always 0 in OpenCL 1.2.", via=_ASK)
+
+    @property
+    def target(self) -> int:
+        """The target of the OpenGL texture that it shares."""
+        self._scope.require_gl("clGetGLTextureInfo", c.INVALID_GL_OBJECT)
+        return uint.ask(lib.clGetGLTextureInfo, self._handle, c.GL_TEXTURE_TARGET)
+
+    @property
+    def gl_mipmap_level(self) -> int:
+        """The level of the OpenGL texture that it shares."""
+        self._scope.require_gl("clGetGLTextureInfo", c.INVALID_GL_OBJECT)
+        return sint.ask(lib.clGetGLTextureInfo, self._handle, c.GL_MIPMAP_LEVEL)
+
+    def image_info(self, name: int) -> bytes:
+        """The raw answer to an `IMAGE_` query."""
+        return query(_ASK, self._handle, name=name)
+
+    @classmethod
+    def _of(cls, handle: int, scope: Scope) -> Image:
+        image = cls()
+        image._handle, image._root, image._scope, image._cache = handle, int(handle), scope, {}
+        return image
+
+    @classmethod
+    def _lengths_of(cls, sizes: tuple[int, ...]) -> Triple:
+        x, y, z, *_ = [sizes[axis] for axis in cls._axes] + [1, 1, 1]
+        return x, y, z
+
+    @classmethod
+    def _layout(cls, lengths: Triple, element: int, pitches: tuple[int, int], routine: str) -> Rectangle:
+        """How pixels lie in host memory. A pitch of 0 means no gaps."""
+        (width, height, depth), (row_pitch, slice_pitch) = lengths, pitches
+        if cls is Image1DArray:  # Its layers run along y, but at the slice pitch.
+            row_pitch, slice_pitch = slice_pitch or row_pitch, 0
+        elif slice_pitch and len(cls._axes) < 3:
+            raise error(
+                routine, c.INVALID_VALUE, f"an {cls.__name__} takes no slice pitch, but got {slice_pitch}"
+            )
+        return Rectangle(
+            (0, 0, 0), (width * element, height, depth), row_pitch, slice_pitch, "the data", routine
+        )
+
+    @classmethod
+    def _pitches(cls, layout: Rectangle) -> tuple[int, int]:
+        """A layout's pitches for the driver. Drivers read different ones for a 1D array, so both are set."""
+        if cls is Image1DArray:
+            return layout.row_pitch, layout.row_pitch
+        return layout.row_pitch, layout.slice_pitch if len(cls._axes) == 3 else 0
+
+    def _packed(self, origin: Triple, lengths: Triple) -> Rectangle:
+        """The bytes of a region if the image had no gaps. Mappings claim these."""
+        element, (width, height, _) = self.element_size, self._lengths
+        start, size = (origin[0] * element, *origin[1:]), (lengths[0] * element, *lengths[1:])
+        return Rectangle(start, size, width * element, width * element * height, "the image", "")
+
+    def _describe(self) -> str:
+        lengths = " x ".join(map(str, self._lengths[: len(self._axes)]))
+        return " ".join((lengths, *map(enum2str, self.format)))
+
+
+class Image1D(Image):
+    """A row of pixels."""
+
+    _axes, _limits, _declared_as = (0,), ("image2d_max_width",), "image1d_t"
+
+
+class Image1DBuffer(Image):
+    """A row of pixels that lies in a buffer."""
+
+    _axes, _limits, _declared_as = (0,), ("image_max_buffer_size",), "image1d_buffer_t"
+
+
+class Image1DArray(Image):
+    """Layers of one row each. The y coordinate picks the layer."""
+
+    _axes, _limits, _declared_as = (0, 3), ("image2d_max_width", "image_max_array_size"), "image1d_array_t"
+
+
+class Image2D(Image):
+    """Rows of pixels."""
+
+    _axes, _limits, _declared_as = (0, 1), ("image2d_max_width", "image2d_max_height"), "image2d_t"
+
+
+class Image2DArray(Image):
+    """Layers of 2D images. The z coordinate picks the layer."""
+
+    _axes, _limits, _declared_as = (0, 1, 3), (*Image2D._limits, "image_max_array_size"), "image2d_array_t"
+
+
+class Image3D(Image):
+    """A volume of pixels."""
+
+    _axes, _declared_as = (0, 1, 2), "image3d_t"
+    _limits = "image3d_max_width", "image3d_max_height", "image3d_max_depth"
+
+
+CLASSES: dict[int, type[Image]] = {
+    c.MEM_OBJECT_IMAGE1D: Image1D,
+    c.MEM_OBJECT_IMAGE1D_BUFFER: Image1DBuffer,
+    c.MEM_OBJECT_IMAGE1D_ARRAY: Image1DArray,
+    c.MEM_OBJECT_IMAGE2D: Image2D,
+    c.MEM_OBJECT_IMAGE2D_ARRAY: Image2DArray,
+    c.MEM_OBJECT_IMAGE3D: Image3D,
+}
+
+
+def adopt(handle: int, scope: Scope, kind: int) -> Image:
+    """The wrapper of an image that clbind did not create."""
+    if kind not in CLASSES:
+        raise error("Memory.from_id", c.INVALID_MEM_OBJECT, f"{enum2str(kind)} is no buffer or image")
+    image = CLASSES[kind]._of(handle, scope)
+    image._lengths = image._lengths_of((image.width, image.height, image.depth, image.array_size))
+    if isinstance(image, Image1DBuffer) and (parent := image.buffer):
+        image._root, image._origin, image._parent = parent._root, parent._origin, parent._handle
+    return image
+
+
+def _element_size(order: int, kind: int) -> int:
+    packed = kind in PACKED_TYPES
+    if order not in CHANNEL_COUNTS or kind not in CHANNEL_CODES or packed != (order in (c.RGB, c.RGBx)):
+        cause = f"{enum2str(order)} and {enum2str(kind)} are not a channel order and type of OpenCL 1.2"
+        raise error("clCreateImage", c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
+    return struct.calcsize(CHANNEL_CODES[kind]) * (1 if packed else CHANNEL_COUNTS[order])
+
+
+def _check_lengths(kind: type[Image], lengths: Triple, devices: list[Device]) -> None:
+    for length, getter in zip(lengths, kind._limits, strict=False):
+        limit = max(getattr(device, getter) for device in devices)
+        if not 0 < length <= limit:
+            cause = f"each length of an {kind.__name__} of {lengths} must be from 1 to its limit; {getter} is {limit}"
+            raise error("clCreateImage", c.INVALID_IMAGE_SIZE, cause)
+
+
+def create_image(
+    scope: Scope, flags: int, format: tuple[int, int], image_type: int, sizes: tuple[int, int, int, int],
+    pitches: tuple[int, int], data: host.Data,
+) -> Image:  # fmt: skip
+    """A new image. `sizes` is its width, height, depth and array size."""
+    routine, flags = "clCreateImage", unsigned(flags, "flags")
+    order, channel_type, image_type = (
+        within(n, 0, 0xFFFFFFFF, "an enumeration") for n in (*format, image_type)
+    )
+    if (kind := CLASSES.get(image_type)) is None:
+        raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"{enum2str(image_type)} is no image type")
+    numbers = tuple(
+        unsigned(size, "an image's length") if axis in kind._axes else 0 for axis, size in enumerate(sizes)
+    )
+    lengths = kind._lengths_of(numbers)
+    _check_lengths(kind, lengths, list(scope.devices.values()))
+    element = _element_size(order, channel_type)
+    layout = kind._layout(lengths, element, pitches, routine)
+
+    parent, pointer, driver_pitches = None, NULL, (0, 0)
+    if kind is Image1DBuffer:
+        parent = live(data, Buffer, "the data of an Image1DBuffer", routine)
+        if parent._scope is not scope:
+            raise foreign(parent, "the buffer", routine)
+        _check_room(parent._size, layout.stop, c.INVALID_IMAGE_SIZE)
+    elif pointer := initial_contents(flags, data, routine):
+        driver_pitches = kind._pitches(layout)
+        if layout.row_pitch % element or layout.slice_pitch % layout.row_pitch:
+            cause = f"the pitches {pitches} are not whole pixels of {element} bytes and whole rows"
+            raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
+        # Drivers copy the padding after the last row too.
+        _check_room(len(pointer), layout.slice_pitch * lengths[2], c.INVALID_HOST_PTR)
+    elif any(pitches):
+        raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
+
+    await_room(scope, layout.stop)
+    shape = ffi.new(
+        "cl_image_desc *", (image_type, *numbers, *driver_pitches, 0, 0, parent._handle if parent else 0)
+    )
+    raw = c.INVALID_IMAGE_SIZE
+    if layout.stop <= scope.largest_allocation:
+        raw = lib.clCreateImage(scope.handle, flags, [(order, channel_type)], shape, pointer)
+    if raw < 0:
+        wanted = f"{kind.__name__} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
+        raise error(routine, raw, f"asked for an {wanted}, of {layout.stop} bytes; {scope.limits()}")
+    image = kind._of(scope.own_memory(raw), scope)
+    image._lengths = lengths
+    if parent:
+        image._root, image._origin, image._parent = parent._root, parent._origin, parent._handle
+    elif flags & c.MEM_USE_HOST_PTR:
+        image._keep(pointer, data)
+    return image
+
+
+def _check_room(size: int, needed: int, code: int) -> None:
+    if size < needed:
+        raise error("clCreateImage", code, f"the image needs {needed} bytes, but the data has {size}")
+
+
+def pixels(scope: Scope, image: Image, origin: Triple, lengths: Triple, what: str, routine: str) -> int:
+    """The handle of an image, once a command may use this region of it."""
+    if not isinstance(image, Image) or image._scope is not scope:
+        raise foreign(live(image, Image, what, routine), what, routine)
+    handle, (width, height, depth) = image._handle, image._lengths
+    if origin[0] + lengths[0] > width or origin[1] + lengths[1] > height or origin[2] + lengths[2] > depth:
+        raise error(routine, c.INVALID_VALUE, f"the region {lengths} at {origin} runs past {what}, {image!r}")
+    if scope.claims:
+        image._check_unmapped(image._packed(origin, lengths), routine)
+    return handle

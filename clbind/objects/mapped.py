@@ -1,0 +1,310 @@
+"""Regions of buffers and images that are mapped into host memory."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, cast, overload
+
+from ..events import waits, watcher
+from ..events.state import lock
+from ..runtime import constants as c
+from ..runtime import host
+from ..runtime.errors import OpenCLError, error
+from ..runtime.handles import Object
+from ..runtime.native import Pointer, ffi, lib
+from ..runtime.numbers import integer, unsigned
+from ..runtime.regions import Rectangle, Triple
+from .commands import QueueState, Waits, submit
+from .event import Event
+from .image import Image, Image1DArray
+from .memory import Memory
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+_WRITING = c.MAP_WRITE | c.MAP_WRITE_INVALIDATE_REGION
+_VALID_FLAGS = c.MAP_READ, c.MAP_WRITE, c.MAP_READ | c.MAP_WRITE, c.MAP_WRITE_INVALIDATE_REGION
+
+
+class Claim(NamedTuple):
+    """Bytes of a memory object that no command may use, since they are mapped for writing."""
+
+    root: int
+    used: Rectangle
+    shift: int  # from the mapped object's bytes to its root's
+
+
+class Mapped:
+    """A mapped region. It is unmapped by `unmap`, by `with`, or when it and all its views are gone."""
+
+    _is_finalizing = sys.is_finalizing
+    _address = 0  # while it is mapped
+    _element_size = 1
+    _pitches = 0, 0
+    _lengths: Triple
+    _layout: Rectangle
+    _event: Event
+
+    def _map(
+        self, lane: QueueState, memory: Memory, handle: int, function: Any, flags: int, place: tuple[Any, ...],
+        used: Rectangle, wait: Waits,
+    ) -> None:  # fmt: skip
+        if flags not in _VALID_FLAGS:
+            cause = f"the flags {flags!r} are not MAP_READ, MAP_WRITE, both, or MAP_WRITE_INVALIDATE_REGION"
+            raise error(function.__name__, c.INVALID_VALUE, cause)
+        flags, event, addresses = int(flags), ffi.new("cl_event *"), []
+
+        def enqueue(queue: int, count: int, handles: object, want_event: bool) -> int:
+            address: int = function(queue, handle, False, flags, *place, count, handles, event)
+            addresses.append(address)
+            return address if address < 0 else int(event[0])
+
+        enqueue.__name__ = function.__name__
+        self._lane, self._memory, self._writable = lane, handle, bool(flags & _WRITING)
+        self._views, self._key = 0, object()
+        self._event = cast(Event, submit(lane, enqueue, (), wait, True, used.size))
+        self._address = addresses[0]
+        if self._writable:
+            lane.scope.claims[self._key] = Claim(memory._root, used, memory._origin)
+
+    @property
+    def mapped(self) -> bool:
+        """Whether it has not been unmapped yet."""
+        return bool(self._address)
+
+    @property
+    def event(self) -> Event:
+        """The event of the map command, and later of the unmap command."""
+        return self._event
+
+    @property
+    def ptr(self) -> int:
+        """The address of the region, or 0 once it is unmapped."""
+        return self._address
+
+    @property
+    def size(self) -> int:
+        """The bytes from the first of the region to its last."""
+        return self._layout.stop
+
+    @property
+    def width(self) -> int:
+        """The width in pixels, or a buffer region's bytes."""
+        return self._lengths[0]
+
+    @property
+    def height(self) -> int:
+        """The number of rows, or of a 1D array's layers."""
+        return self._lengths[1]
+
+    @property
+    def depth(self) -> int:
+        """The number of slices, or of a 2D array's layers."""
+        return self._lengths[2]
+
+    @property
+    def row_pitch(self) -> int:
+        """The bytes from a row of an image to the next, and 0 for a buffer."""
+        return self._pitches[0]
+
+    @property
+    def slice_pitch(self) -> int:
+        """The bytes from a slice or layer to the next, and 0 where there is none."""
+        return self._pitches[1]
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Block until `event` is complete."""
+        self._event.wait(timeout)
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from self._event.__await__()
+        return self
+
+    def _view_closed(self, pointer: Pointer) -> None:
+        self._views -= 1
+
+    @property
+    def data(self) -> memoryview:
+        """A view of the bytes. The region cannot be unmapped while it, or a view of it, lives."""
+        if self._address and self._event._final:
+            self._event.wait()
+        with lock:
+            if not self._address:
+                raise error("Mapped", c.INVALID_OPERATION, "the region has been unmapped")
+            pointer = ffi.gc(ffi.cast("char *", self._address), self._view_closed)
+            self._views += 1
+        view = memoryview(ffi.buffer(pointer, self._layout.stop))
+        return view if self._writable else view.toreadonly()
+
+    def array(self, dtype: npt.DTypeLike = "uint8") -> np.ndarray[Any, Any]:
+        """The bytes as a flat NumPy array, which is a view as `data` is."""
+        import numpy as np
+
+        return np.frombuffer(self.data, dtype)
+
+    def __len__(self) -> int:
+        return self._layout.stop if self._address else 0
+
+    @overload
+    def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> bytes: ...
+    def __getitem__(self, index: int | slice) -> int | bytes:
+        with self.data as view:
+            return view[index].tobytes() if isinstance(index, slice) else view[index]
+
+    def __setitem__(self, index: int | slice, value: Any) -> None:
+        if not self._writable:
+            raise error("Mapped", c.INVALID_OPERATION, "the region is mapped with MAP_READ alone")
+        with self.data as view:
+            view[index] = ffi.buffer(host.readable(value)) if isinstance(index, slice) else value  # type: ignore[call-overload]
+
+    def get(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes. As in Perl's `substr`, negative numbers count from the end."""
+        start, length = integer(offset, "the offset"), integer(length, "the length")
+        if not -self.size <= start <= self.size:
+            raise IndexError(f"offset {start} lies outside the {self.size} mapped bytes")
+        start += self.size * (start < 0)
+        return self[start : length if length < 0 else start + length]
+
+    def set(self, offset: int, data: host.Data) -> None:
+        """Replace the bytes from `offset` on with `data`."""
+        start, content = unsigned(offset, "the offset"), ffi.buffer(host.readable(data))
+        if start + len(content) > self.size:
+            raise IndexError(f"{len(content)} bytes at offset {start} run past the {self.size} mapped bytes")
+        self[start : start + len(content)] = content
+
+    def _row(self, size: int | None, x: int, y: int, z: int) -> slice:
+        x, y, z, (row, height, depth) = (
+            unsigned(x, "x"),
+            unsigned(y, "y"),
+            unsigned(z, "z"),
+            self._layout.lengths,
+        )
+        skipped = x * self._element_size
+        size = max(row - skipped, 0) if size is None else size
+        if skipped + size > row or y >= height or z >= depth:
+            raise IndexError(
+                f"{size} bytes at pixel {x, y, z} are not in one row of the region {self._lengths}"
+            )
+        start = skipped + y * self._layout.row_pitch + z * self._layout.slice_pitch
+        return slice(start, start + size)
+
+    def get_row(self, count: int | None, x: int = 0, y: int = 0, z: int = 0) -> bytes:
+        """`count` pixels of one row, or with `None` the rest of the row."""
+        size = None if count is None else unsigned(count, "the count") * self._element_size
+        return self[self._row(size, x, y, z)]
+
+    def set_row(self, data: host.Data, x: int = 0, y: int = 0, z: int = 0) -> None:
+        """Replace pixels within one row."""
+        content = ffi.buffer(host.readable(data))
+        self[self._row(len(content), x, y, z)] = content
+
+    def unmap(self, *wait: Event | None, event: bool = True) -> Event | None:
+        """Enqueue the unmap command on the queue that mapped it. A live view raises `BufferError`."""
+        return self._unmap(self._lane, wait, event)
+
+    def _unmap(self, lane: QueueState, wait: Waits, event: bool) -> Event | None:
+        if self._views and watcher.leases.events:
+            watcher.end_leases()  # A finished transfer may hold the last view.
+        with lock:
+            if self._views:
+                raise BufferError(
+                    f"cannot unmap while {self._views} views of the region are alive; delete them"
+                )
+            if not (address := self._address):
+                raise error("clEnqueueUnmapMemObject", c.INVALID_VALUE, "the region has been unmapped")
+            self._address = 0
+        try:
+            if self._event._final >= 0:  # A map that failed left nothing to undo.
+                earlier = [self._event] if self._event._final and type(self._event._handle) is int else []
+                arguments = self._memory, ffi.cast("void *", address)
+                self._event = cast(
+                    Event, submit(lane, lib.clEnqueueUnmapMemObject, arguments, [*wait, *earlier], True)
+                )
+        except (OpenCLError, TypeError):
+            self._address = address
+            raise
+        lane.scope.claims.pop(self._key, None)
+        self._memory = 0
+        return self._event if event else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        # A traceback holds its frames' views, and its exception matters more.
+        if self._address and not (kind and self._views):
+            self.unmap()
+
+    def __del__(self) -> None:
+        if self._address and not self._is_finalizing():
+            self._views = 0  # Any that is left is garbage in the same cycle.
+            self._lane.scope.claims.pop(self._key, None)
+            with suppress(OpenCLError):
+                self.unmap()
+
+    def __reduce__(self) -> NoReturn:
+        Object.__reduce__(cast(Object, self))
+
+    def __repr__(self) -> str:
+        state = ("writable" if self._writable else "read-only") if self._address else "unmapped"
+        return f"<clbind.{type(self).__name__} of {self.size} bytes, {state}>"
+
+
+class MappedBuffer(Mapped):
+    """A mapped range of a buffer."""
+
+
+class MappedImage(Mapped):
+    """A mapped region of an image."""
+
+    @property
+    def element_size(self) -> int:
+        """The bytes of a pixel."""
+        return self._element_size
+
+
+def map_buffer(
+    lane: QueueState, buffer: Memory, handle: int, flags: int, span: range, wait: Waits
+) -> MappedBuffer:
+    """Start mapping a checked range."""
+    mapped, lengths, routine = MappedBuffer(), (len(span), 1, 1), "clEnqueueMapBuffer"
+    if not span:
+        raise error(
+            routine, c.INVALID_VALUE, f"there are no bytes to map at offset {span.start} of {buffer!r}"
+        )
+    mapped._lengths, mapped._layout = lengths, Rectangle((0, 0, 0), lengths, 0, 0, "", routine)
+    used = Rectangle((span.start, 0, 0), lengths, 0, 0, "", routine) if span.start else mapped._layout
+    mapped._map(lane, buffer, handle, lib.clEnqueueMapBuffer, flags, (span.start, len(span)), used, wait)
+    return mapped
+
+
+def map_image(
+    lane: QueueState, image: Image, handle: int, flags: int, origin: Triple, lengths: Triple, wait: Waits
+) -> MappedImage:
+    """Start mapping a checked region."""
+    mapped, pitches, element = MappedImage(), ffi.new("size_t[2]"), image.element_size
+    place = origin, lengths, pitches, pitches + 1
+    mapped._map(
+        lane, image, handle, lib.clEnqueueMapImage, flags, place, image._packed(origin, lengths), wait
+    )
+    layered = len(image._axes) == 3 or isinstance(image, Image1DArray)
+    mapped._lengths, mapped._element_size, mapped._pitches = (
+        lengths,
+        element,
+        (pitches[0], pitches[1] * layered),
+    )
+    mapped._layout = image._layout(lengths, element, mapped._pitches, "clEnqueueMapImage")
+    return mapped
+
+
+def arrived(mapped: Mapped) -> None:
+    """Block until a region is mapped."""
+    if status := waits.settle(mapped._event, mapped._event._handle):
+        raise waits.failure(
+            status, "clEnqueueMapBuffer" if isinstance(mapped, MappedBuffer) else "clEnqueueMapImage"
+        )

@@ -1,0 +1,93 @@
+"""Source, options and binaries, made safe for the drivers' compilers."""
+
+import os
+import re
+import struct
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
+
+from ..runtime import constants as c
+from ..runtime import host
+from ..runtime.errors import error, wrong_type
+from ..runtime.native import ffi
+
+Source: TypeAlias = str | bytes | os.PathLike[str]
+
+_INCLUDE = r"""(?<!\S)-I\s*(?:"([^"]*)"|'([^']*)'|(\S+))"""
+_PLAIN_PATH = r"[A-Za-z0-9_./+][A-Za-z0-9_./+-]*"
+
+
+def read_source(source: Source) -> tuple[bytes, str | None]:
+    """The source's bytes, and the folder of its file if it has one."""
+    folder = None
+    if isinstance(source, os.PathLike):
+        folder = os.path.dirname(os.path.abspath(source))
+        with open(source, "rb") as file:
+            code = file.read()
+    else:
+        code = (
+            source.encode()
+            if isinstance(source, str)
+            else bytes(ffi.buffer(host.readable(source, "the source")))
+        )
+    code = code.removeprefix(BOM_UTF8)
+    if b"\0" in code.removesuffix(b"\0"):  # Drivers stop reading there, and build what they have.
+        cause = f"the source has a NUL at byte {code.index(0)}; if the file is UTF-16, save it as UTF-8"
+        raise error("clCreateProgramWithSource", c.INVALID_VALUE, cause)
+    return code.removesuffix(b"\0"), folder
+
+
+def checked_options(options: str | None, routine: str, code: int) -> str:
+    """The options, unless they would crash a driver."""
+    if not isinstance(options, str | None):
+        raise wrong_type("the options", "a str", options)
+    if options and (options.split()[-1:] in (["-I"], ["-D"]) or options.count('"') % 2 or "\0" in options):
+        cause = f"the options {options!r} end in a bare -I or -D, leave a quote open, or have a NUL"
+        raise error(routine, code, cause)
+    return options or ""
+
+
+@contextmanager
+def driver_options(options: str, folder: str | None) -> Iterator[bytes]:
+    """The options with what clbind adds.
+
+    Drivers split options each in their own way, and PoCL 3.1 ignores quotes. So an include folder with any
+    unusual character in its name is reached through a temporary link.
+    """
+    with ExitStack() as cleanup:
+
+        def include(path: str) -> str:
+            if os.name == "nt":
+                return f'-I "{path}"'
+            if not re.fullmatch(_PLAIN_PATH, path):
+                from tempfile import TemporaryDirectory
+
+                link = os.path.join(cleanup.enter_context(TemporaryDirectory(prefix="clbind-")), "include")
+                os.symlink(os.path.abspath(path), link)
+                path = link
+            return f"-I {path}"
+
+        rewritten = re.sub(_INCLUDE, lambda match: include(match[match.lastindex or 0]), options.strip())
+        yield os.fsencode(
+            " ".join(filter(None, ("-cl-kernel-arg-info", folder and include(folder), rewritten)))
+        )
+
+
+def is_truncated(binary: bytes) -> bool:
+    """Whether a binary is empty, or one of PoCL's that ends early, which PoCL would read past."""
+    if not b"poclbin\0".startswith(binary[:8]):
+        return False
+    try:
+        version, kernels, files = struct.unpack_from("<16xII8xI", binary)
+        if version < 9:
+            return False
+        end = 36 + 41  # past the header and the build's hash
+        for _ in range(2 * files):  # a name and the contents, each after its length
+            end += 4 + struct.unpack_from("<I", binary, end)[0]
+        for _ in range(kernels):  # each starts with its whole length
+            end += struct.unpack_from("<Q", binary, end)[0] or len(binary)
+    except (struct.error, OverflowError):
+        return True
+    return bool(end > len(binary))

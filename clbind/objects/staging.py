@@ -1,0 +1,150 @@
+"""Large blocking transfers through page-locked chunks, which a GPU reads and writes several times faster."""
+
+from __future__ import annotations
+
+import os
+import threading
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ..events import waits
+from ..runtime import constants as c
+from ..runtime import host
+from ..runtime.errors import OpenCLError, call
+from ..runtime.handles import handle_type
+from ..runtime.native import NULL, Pointer, address_of, ffi, lib
+from .commands import QueueState, Waits, marker, refusal, transfer
+from .event import Event
+from .memory import create_buffer
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+SMALLEST_TRANSFER = 8 << 20
+CHUNK_SIZE = 4 << 20
+COPIERS = min(8, os.cpu_count() or 1)
+_TAIL = 64  # goes through the caller's queue, which gives the event its type and place
+
+
+def _private_queue(lane: QueueState) -> int:
+    raw = call(lib.clCreateCommandQueue, lane.scope.handle, lane.device._handle, 0)
+    return handle_type(lib.clReleaseCommandQueue)(raw)
+
+
+def page_locked(lane: QueueState, size: int) -> Pointer:
+    """`size` bytes of page-locked host memory, which live as long as the pointer."""
+    scope, key = lane.scope, object()
+    # These handles keep the driver's context alive. The scope must not be kept: it holds the chunks.
+    memory = create_buffer(scope, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None)._handle
+    queue, pinned = _private_queue(lane), scope.pinned  # the caller's queue may be busy
+    address = lib.clEnqueueMapBuffer(queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL)
+    if address < 0:
+        raise refusal(lane, "clEnqueueMapBuffer", address, [memory])
+    pinned[key] = range(address, address + size)
+
+    def unmap(pointer: Pointer, enqueue: Any = lib.clEnqueueUnmapMemObject, nothing: Pointer = NULL) -> None:
+        del pinned[key]
+        enqueue(queue, memory, pointer, 0, nothing, False)
+
+    return ffi.gc(ffi.cast("char *", address), unmap)
+
+
+@cache
+def _copiers() -> ThreadPoolExecutor:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(COPIERS, "clbind-copier")
+
+
+class _Chunks:
+    """One device's chunks, each with a queue. One transfer at a time has them."""
+
+    def __init__(self, lane: QueueState) -> None:
+        self.in_use = threading.Lock()
+        self.memory = page_locked(lane, COPIERS * CHUNK_SIZE)
+        self.queues = [_private_queue(lane) for _ in range(COPIERS)]
+
+
+class _Job:
+    """Hands out the chunks of one transfer to the copying threads."""
+
+    def __init__(self, function: Any, memory: int, offset: int, size: int, pointer: Pointer) -> None:
+        self.function, self.memory, self.offset, self.size, self.pointer = (
+            function,
+            memory,
+            offset,
+            size,
+            pointer,
+        )
+        self.starts = iter(range(0, size, CHUNK_SIZE))
+        self.stopped = False
+        self.failure = 0
+
+    def copy(self, queue: int, chunk: Pointer) -> None:
+        writing = self.function is lib.clEnqueueWriteBuffer
+        while not self.stopped and (start := next(self.starts, None)) is not None:
+            size = min(CHUNK_SIZE, self.size - start)
+            if writing:
+                lib.memcpy(chunk, self.pointer + start, size)
+            if code := self.function(
+                queue, self.memory, True, self.offset + start, size, chunk, 0, NULL, False
+            ):
+                self.stopped, self.failure = True, code
+            elif not writing:
+                lib.memcpy(self.pointer + start, chunk, size)
+
+    def run(self, chunks: _Chunks) -> None:
+        from concurrent.futures import wait
+
+        helpers = []
+        try:
+            for index, queue in enumerate(chunks.queues[1 : self.size // CHUNK_SIZE], 1):
+                helpers.append(_copiers().submit(self.copy, queue, chunks.memory + index * CHUNK_SIZE))
+        except RuntimeError:
+            pass  # The interpreter is exiting, so this thread copies alone.
+        try:
+            self.copy(chunks.queues[0], chunks.memory)
+        finally:
+            self.stopped = True
+            wait(helpers)
+
+
+def _chunks_for(lane: QueueState, pointer: Pointer) -> _Chunks | None:
+    """The chunks, or `None` if this transfer is better off without them."""
+    scope, device = lane.scope, int(lane.device._handle)
+    if any(address_of(pointer) in addresses for addresses in list(scope.pinned.values())):
+        return None
+    try:
+        chunks: _Chunks = scope.staging.get(device) or scope.staging.setdefault(device, _Chunks(lane))
+    except OpenCLError:
+        return None  # Page-locked memory is scarce, and the direct path needs none.
+    return chunks
+
+
+def staged_transfer(
+    lane: QueueState, function: Any, memory: int, offset: int, size: int, pointer: Pointer, data: host.Data,
+    wait: Waits, event: bool,
+) -> Event | None:  # fmt: skip
+    """A blocking read or write of a buffer, through the chunks if they are free."""
+    done = 0
+    if chunks := _chunks_for(lane, pointer):
+        ready = marker(lane, wait)
+        if status := waits.settle(ready, ready._handle):
+            raise waits.failure(status, function.__name__)
+        if chunks.in_use.acquire(blocking=False):
+            job = _Job(function, memory, offset, size - _TAIL, pointer)
+            try:
+                job.run(chunks)
+            except BaseException:
+                # An interrupted transfer still completes, as on the direct path.
+                transfer(lane, function, memory, False, (offset, size), pointer, data, size, (), False)
+                raise
+            finally:
+                chunks.in_use.release()
+            if job.failure:
+                raise refusal(lane, function.__name__, job.failure, (memory, offset, size))
+            done, wait = job.size, ()
+    rest = ffi.from_buffer(memoryview(ffi.buffer(pointer))[done:size])
+    return transfer(
+        lane, function, memory, True, (offset + done, size - done), rest, data, size - done, wait, event
+    )

@@ -1,0 +1,1 @@
+"""Helpers around the core: pack, tracing, tuning and the command line."""

@@ -1,0 +1,78 @@
+"""A test that asks for `device`, `ctx`, `queue` or `child` runs on every device, or on those of --device."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import Child, driver_of
+
+import clbind as cl
+from clbind.objects.default import devices_by_index, matching_devices
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="", help="a platform:device index, or part of a name")
+    parser.addoption("--require", default="", help="fail unless these drivers are found, as in pocl,intel")
+
+
+def pytest_sessionstart(session):
+    found = {driver_of(device)[0] for device in devices_by_index().values()}
+    if missing := set(filter(None, session.config.getoption("--require").split(","))) - found:
+        raise pytest.UsageError(f"these drivers were not found: {sorted(missing)}")
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        devices = matching_devices(metafunc.config.getoption("--device"))
+        names = ["-".join(driver_of(device)) for device in devices]
+        metafunc.parametrize("device", devices, ids=names, scope="session")
+
+
+@pytest.fixture(scope="session")
+def ctx(device):
+    return device.platform.context(None, [device])
+
+
+@pytest.fixture
+def queue(ctx, device):
+    return ctx.queue(device)
+
+
+@pytest.fixture
+def child(device):
+    """Runs code in a process of its own, where a crash or a hang fails only this test."""
+    index = next(index for index, each in devices_by_index().items() if each == device)
+    return Child({"CLBIND_DEVICE": index})
+
+
+@pytest.fixture(scope="session")
+def test_driver(tmp_path_factory):
+    """The path of the test driver's library."""
+    import driver
+
+    return driver.build(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def child_on_test_driver(test_driver):
+    """As `child`, with `control` for the test driver."""
+    prelude = f"import driver; control = driver.Control({str(test_driver)!r})"
+    return Child({"CLBIND_LIBRARY": str(test_driver), "CLBIND_DEVICE": ""}, prelude)
+
+
+@pytest.fixture(params=["asyncio", "trio", "uvloop"])
+def anyio_backend(request):
+    if request.param == "uvloop":
+        pytest.importorskip("uvloop", reason="uvloop has no Windows build")
+        return "asyncio", {"use_uvloop": True}
+    return request.param
+
+
+@pytest.fixture
+def polled():
+    """Callbacks run only inside `cl.poll()`."""
+    with cl.INTERRUPT.scope_block():
+        yield

@@ -1,0 +1,77 @@
+"""Helpers that tests share."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clbind as cl
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+_DRIVERS = {
+    "Portable Computing Language": "pocl",
+    "Intel(R) OpenCL": "intel",
+    "Oclgrind": "oclgrind",
+    "NVIDIA CUDA": "nvidia",
+}
+_OPEN_QUEUE = "import clbind as cl; queue = cl.default_queue(); ctx, device = queue.context, queue.device"
+
+
+def driver_of(device):
+    """A short name and a version for a device's driver, such as ("pocl", "3.1")."""
+    version = re.search(r"\d+(\.\d+)?", device.driver_version)
+    return _DRIVERS.get(device.platform.name, device.platform.name), version[0] if version else ""
+
+
+def known_defect(request, device, driver, version, reason):
+    """Make the running test a strict expected failure on the driver whose version starts this way."""
+    name, found = driver_of(device)
+    if name == driver and found.startswith(version):
+        request.applymarker(pytest.mark.xfail(reason=f"{driver} {found}: {reason}", strict=True))
+
+
+def upload(ctx, data, flags=cl.MEM_READ_WRITE):
+    return ctx.buffer_sv(flags | cl.MEM_COPY_HOST_PTR, data)
+
+
+def download(queue, buffer, dtype="u1"):
+    data = bytearray()
+    queue.read_buffer(buffer, True, 0, buffer.size, data)
+    return np.frombuffer(data, dtype)
+
+
+def eventually(condition, seconds=20):
+    """Wait for what another thread will bring about."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.001)
+
+
+class Child:
+    """Runs Python in another process."""
+
+    def __init__(self, environment, prelude=""):
+        path = os.pathsep.join(filter(None, (str(TESTS), os.environ.get("PYTHONPATH"))))
+        self.environment = os.environ | {"PYTHONPATH": path, "PYTHONFAULTHANDLER": "1"} | environment
+        self.prelude = prelude
+
+    def run(self, *arguments, timeout=120, status=0, **options):
+        """Run `python ARGUMENTS`, which must end in time and with this status."""
+        command = [sys.executable, *map(str, arguments)]
+        result = subprocess.run(
+            command, env=self.environment, capture_output=True, text=True, timeout=timeout, **options
+        )
+        assert result.returncode == status, f"status {result.returncode}\n{result.stdout}\n{result.stderr}"
+        return result
+
+    def __call__(self, code, *, opened=True, **options):
+        """Run code with `cl`, `queue`, `ctx` and `device` at hand, unless `opened` is false."""
+        return self.run("-c", f"{self.prelude}\n{_OPEN_QUEUE * opened}\n{textwrap.dedent(code)}", **options)
