@@ -1,0 +1,92 @@
+"""Fills and transfers in every OpenCL 1.2 format that the device offers."""
+
+import numpy as np
+import pytest
+from conformance.common import noise, shapes
+
+import clbind as cl
+
+pytestmark = pytest.mark.usefixtures("images")
+
+# Which of red, green, blue and alpha each order stores. An x is padding.
+ORDERS = {
+    cl.R: "r", cl.A: "a", cl.INTENSITY: "r", cl.LUMINANCE: "r", cl.Rx: "rx", cl.RG: "rg", cl.RA: "ra",
+    cl.RGx: "rgx", cl.RGB: "rgb", cl.RGBx: "rgbx", cl.RGBA: "rgba", cl.BGRA: "bgra", cl.ARGB: "argb",
+}  # fmt: skip
+NORMALIZED = {cl.SNORM_INT8: "i1", cl.SNORM_INT16: "i2", cl.UNORM_INT8: "u1", cl.UNORM_INT16: "u2"}
+INTEGERS = {
+    cl.SIGNED_INT8: "i1", cl.SIGNED_INT16: "i2", cl.SIGNED_INT32: "i4",
+    cl.UNSIGNED_INT8: "u1", cl.UNSIGNED_INT16: "u2", cl.UNSIGNED_INT32: "u4",
+}  # fmt: skip
+REALS = {cl.HALF_FLOAT: "f2", cl.FLOAT: "f4"}
+PACKED = {cl.UNORM_SHORT_565: (5, 6, 5), cl.UNORM_SHORT_555: (5, 5, 5), cl.UNORM_INT_101010: (10, 10, 10)}
+DTYPES = NORMALIZED | INTEGERS | REALS | dict(zip(PACKED, ("u2", "u2", "u4"), strict=True))
+
+
+def color_for(kind):
+    """Four different channels, which need the sign and the whole width of an integer type."""
+    if kind in INTEGERS:
+        limits = np.iinfo(INTEGERS[kind])
+        return limits.max - 1, limits.min + 2, 3, limits.max // 3
+    return 0.25, 0.75 if np.dtype(DTYPES[kind]).kind == "u" else -0.75, 0.125, 1.0
+
+
+def stored(order, kind, color):
+    """The channels that the specification's conversion gives, without the padding."""
+    channels = np.array([color["rgba".index(letter)] for letter in ORDERS[order].rstrip("x")], "f8")
+    if kind in PACKED:
+        return np.rint(channels * (2 ** np.array(PACKED[kind]) - 1))
+    return np.rint(channels * np.iinfo(NORMALIZED[kind]).max) if kind in NORMALIZED else channels
+
+
+def unpacked(kind, words):
+    if kind not in PACKED:
+        return words
+    red, green, blue = PACKED[kind]
+    return words.astype("i8") >> [green + blue, blue, 0] & 2 ** np.array([red, green, blue]) - 1
+
+
+@pytest.fixture(params=ORDERS, ids=cl.enum2str)
+def order(request):
+    return request.param
+
+
+@pytest.fixture
+def kinds(ctx, order):
+    formats = ctx.supported_image_formats(cl.MEM_READ_WRITE, cl.MEM_OBJECT_IMAGE2D)
+    if found := [kind for kind in DTYPES if (order, kind) in formats]:
+        return found
+    pytest.skip(f"the device has no format of the order {cl.enum2str(order)}")
+
+
+@shapes()
+def test_required_formats_are_offered(ctx, shape):
+    required = {(cl.RGBA, kind) for kind in (cl.UNORM_INT8, cl.UNORM_INT16, *INTEGERS, *REALS)}
+    assert required <= set(ctx.supported_image_formats(cl.MEM_READ_ONLY, shape.type))
+
+
+def test_fill_converts_the_color(ctx, queue, order, kinds):
+    wrong = {}
+    for kind in kinds:
+        image, color, data = ctx.image2d(cl.MEM_READ_WRITE, order, kind, 4, 2), color_for(kind), bytearray()
+        queue.fill_image(image, *color, 0, 0, 0, 4, 2, 1)
+        queue.read_image(image, True, 0, 0, 0, 4, 2, 1, 0, 0, data)
+        expected = stored(order, kind, color)
+        found = unpacked(kind, np.frombuffer(data, DTYPES[kind]).reshape(8, -1))[:, : len(expected)]
+        # The specification lets a normalized channel round either way.
+        if not np.allclose(found, expected, rtol=0, atol=kind in NORMALIZED or kind in PACKED):
+            wrong[cl.enum2str(kind)] = found[0].tolist(), expected.tolist()
+    assert not wrong
+
+
+def test_written_bytes_come_back(ctx, queue, order, kinds):
+    for kind in kinds:
+        image, found = ctx.image2d(cl.MEM_READ_WRITE, order, kind, 4, 2), bytearray()
+        # OpenCL 1.2 leaves open whether the padding is stored.
+        counts = [1] if kind in PACKED else [len(ORDERS[order]), len(ORDERS[order].rstrip("x"))]
+        assert (
+            image.format == (order, kind) and image.element_size / np.dtype(DTYPES[kind]).itemsize in counts
+        )
+        queue.write_image(image, True, 0, 0, 0, 4, 2, 1, 0, 0, data := noise(8 * image.element_size))
+        queue.read_image(image, True, 0, 0, 0, 4, 2, 1, 0, 0, found)
+        assert found == data.tobytes(), cl.enum2str(kind)
