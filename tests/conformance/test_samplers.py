@@ -36,7 +36,9 @@ def image(ctx):
 
 
 @pytest.mark.parametrize(("normalized", "addressing", "filtering"), MODES)
-def test_sampler_reads_as_specified(ctx, queue, built, image, normalized, addressing, filtering):
+def test_sampler_reads_as_specified(ctx, queue, built, image, defect, normalized, addressing, filtering):
+    if (addressing, filtering) == (cl.ADDRESS_NONE, cl.FILTER_LINEAR):
+        defect("oclgrind", "21.10", "reads zero with linear filtering and no addressing mode")
     sampler = ctx.sampler(normalized, addressing, filtering)
     assert sampler.normalized_coords is normalized
     assert (sampler.addressing_mode, sampler.filter_mode) == (addressing, filtering)
