@@ -136,6 +136,19 @@ def test_failure_on_an_out_of_order_queue(rig):
     assert rig.untouched()
 
 
+@each("ending", ["", "gate.set_status(-77)"])
+def test_exit_with_a_gate_on_an_out_of_order_queue(child, ending):
+    code = f"""
+        queue = ctx.queue(device, device.properties & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        gate, buffer = ctx.user_event(), ctx.buffer(0, 64)
+        queue.fill_buffer(buffer, b"x", 0, 64, gate)
+        queue.barrier()
+        {ending}
+        print("done")
+    """
+    assert child(code, timeout=15).stdout == "done\n"
+
+
 def test_failed_read_leaves_its_destination(rig):
     gate, data = rig.ctx.user_event(), np.full(16, -1, "i4")
     event = rig.queue.read_buffer(rig.data, False, 0, 64, data, gate)
