@@ -33,7 +33,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def ctx(device):
-    return device.platform.context(None, [device])
+    return device.platform.context(None, [device], lambda text, data: None)
 
 
 @pytest.fixture

@@ -75,3 +75,34 @@ class Child:
     def __call__(self, code, *, opened=True, **options):
         """Run code with `cl`, `queue`, `ctx` and `device` at hand, unless `opened` is false."""
         return self.run("-c", f"{self.prelude}\n{_OPEN_QUEUE * opened}\n{textwrap.dedent(code)}", **options)
+
+
+# One work item that takes time in proportion to `rounds`.
+BUSY = """kernel void busy(global uint *x, ulong rounds) {
+    uint value = *x;
+    for (ulong i = 0; i < rounds; i++) value = value * value + (uint)i;
+    *x = value;
+}"""
+
+
+def long_kernel(queue, seconds):
+    """A function that launches a kernel which runs for about this long."""
+    kernel, cell = queue.context.build_program(BUSY).kernel("busy"), upload(queue.context, bytes(4))
+    rounds, took = 1000, 0
+    kernel(queue, 1, None, cell, 1).wait()
+    while took < 0.05:
+        rounds, start = rounds * 2, time.perf_counter()
+        kernel(queue, 1, None, cell, rounds).wait()
+        took = time.perf_counter() - start
+    return lambda: kernel(queue, 1, None, cell, int(rounds * seconds / took))
+
+
+def needs_own_threads(device):
+    if driver_of(device)[0] == "oclgrind":
+        pytest.skip("Oclgrind runs commands in the calling thread")
+
+
+def needs_program(found, name):
+    """CI installs every outside program that a test compares with. Elsewhere the test is skipped."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

@@ -36,6 +36,8 @@ class Callback:
         if not callable(function):
             raise wrong_type("a callback", "callable", function)
         self.function, self.loop = function, running_loop()
+        if not self.loop:
+            interrupter.claim()
 
     def post(self, *arguments: object) -> None:
         """Queue one call."""

@@ -6,21 +6,24 @@ latch, which is set from here once all that gates the command has ended. A comma
 first doomed: its waiters learn at once, and the driver learns when nothing ahead of it still runs.
 """
 
+import sys
+import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import TypeAlias, TypeVar
 
 from ..runtime import constants as c
 from ..runtime.errors import call, error
-from ..runtime.handles import handle_type
+from ..runtime.handles import owner
 from ..runtime.native import NULL, lib
 from . import waits, watcher
 from .state import Completion, Lane, lock
 
 _E = TypeVar("_E", bound=Completion)
 WaitList: TypeAlias = dict[int, Completion]  # by handle
-_OwnedEvent = handle_type(lib.clReleaseEvent)
+_own_event = owner(lib.clReleaseEvent)
 
 
 class _Gated:
@@ -33,6 +36,7 @@ class _Gated:
 
 
 _failures: deque[tuple[_Gated, int]] = deque()
+_lingering: deque[tuple[float, list[int]]] = deque()  # failed commands' events, and until when
 
 
 def is_gate(event: Completion, handle: int) -> bool:
@@ -84,13 +88,17 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
     if not gates and not (lane.gated and _chained(lane)):
         return start(list(ahead))
 
-    latch = 0 if sweeps else _OwnedEvent(call(lib.clCreateUserEvent, lane.context_handle))
+    latch = 0 if sweeps else _own_event(call(lib.clCreateUserEvent, lane.context_handle))
     driver_wait = [*ahead, latch] if latch else []
-    if _chained(lane):
-        previous = next(reversed(lane.gated.values())) if lane.gated else None
-        ahead.update({previous.handle: previous.event} if previous else mark(lane))
-    event = start(driver_wait)
-    gated = lane.gated[event._handle] = _Gated(lane, event, latch, len(gates), ahead)
+    try:
+        _withdraw_ticket(lane)
+        if _chained(lane):
+            previous = next(reversed(lane.gated.values())) if lane.gated else None
+            ahead.update({previous.handle: previous.event} if previous else mark(lane))
+        event = start(driver_wait)
+        gated = lane.gated[event._handle] = _Gated(lane, event, latch, len(gates), ahead)
+    finally:
+        lane.ticket = None if lane.gated else object()
     if routine == "clEnqueueBarrierWithWaitList":
         lane.barrier = gated
     for handle, gate in gates.items():
@@ -98,11 +106,24 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
     return event
 
 
+def _withdraw_ticket(lane: Lane) -> None:
+    """Let the calls that have found the queue ungated reach the driver, or they would slip behind a latch."""
+    ticket, lane.ticket = lane.ticket, None
+    deadline = time.monotonic() + 0.1  # The holder may be a call that this one has interrupted.
+    while ticket and sys.getrefcount(ticket) > _only_ours() and time.monotonic() < deadline:
+        time.sleep(0)
+
+
+def _only_ours() -> int:
+    local = object()
+    return sys.getrefcount(local)
+
+
 def mark(lane: Lane) -> WaitList:
     """An event for the commands so far."""
     marker = Completion()
     marker._lane = lane
-    marker._handle = _OwnedEvent(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
+    marker._handle = _own_event(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
     return {marker._handle: marker}
 
 
@@ -124,6 +145,8 @@ def _forget(gated: _Gated) -> None:
     del gated.lane.gated[gated.handle]
     if gated.lane.barrier is gated:
         gated.lane.barrier = None
+    if not gated.lane.gated:
+        gated.lane.ticket = object()
 
 
 def _open(gated: _Gated) -> None:
@@ -180,7 +203,7 @@ def _obstacle_ended(lane: Lane, handle: int, status: int) -> None:
 
 
 def _tell_driver(lane: Lane) -> None:
-    if lane.obstacles or (lane.quirks.cannot_fail_out_of_order and not lane.in_order):
+    if not lane.doomed or lane.obstacles or (lane.quirks.cannot_fail_out_of_order and not lane.in_order):
         return
     doomed, lane.doomed = lane.doomed, []
     latched = [gated for gated in doomed if gated.latch]
@@ -188,5 +211,18 @@ def _tell_driver(lane: Lane) -> None:
         lib.clSetUserEventStatus(gated.latch, gated.event._final)
     for gated in latched:  # NVIDIA and Oclgrind would pass the failure on to the next command
         lib.clWaitForEvents(1, [gated.handle])
+    if lane.quirks.touches_failed_events:
+        kept = [_own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)]
+        _lingering.append((time.monotonic() + 1, kept))
+        watcher.wake_within(1)
     for gated in doomed:
         _forget(gated)
+
+
+def _drop_lingering() -> float:
+    while _lingering and _lingering[0][0] <= time.monotonic():
+        _lingering.popleft()
+    return 1 if _lingering else inf
+
+
+watcher.chores.append(_drop_lingering)

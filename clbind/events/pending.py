@@ -47,6 +47,13 @@ class Pending:
             if not self.lanes[lane]:
                 del self.lanes[lane]
 
+    def abandon(self) -> list[Watched]:
+        """Stop watching, and return what was watched."""
+        watched = list(self.events.values())
+        self.events.clear()
+        self.lanes.clear()
+        return watched
+
     def check(self, handle: int) -> bool:
         """Run the actions that are due on one event. Returns whether none is left."""
         if (watched := self.events.get(handle)) is None:

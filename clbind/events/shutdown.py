@@ -1,6 +1,7 @@
 """Brings the drivers to rest before the interpreter frees what they still use."""
 
 import atexit
+import ctypes
 import threading
 from contextlib import suppress
 from time import monotonic
@@ -27,6 +28,9 @@ def _come_to_rest() -> None:
     deadline = monotonic() + _PATIENCE
     busy = [lane for lane in lanes.all() if lane.last is not None]
     with lock:
+        watcher.read_notices()
+        listeners = watcher.listeners.copy()
+        watcher.listeners.clear()  # The failures below are no news.
         for lane in busy:
             for gated in list(lane.gated.values()):
                 gates.fail(gated, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
@@ -35,8 +39,7 @@ def _come_to_rest() -> None:
             for handle, event in (dict(lane.obstacles) if lane.gated else gates.mark(lane)).items():
                 waits.settle(event, handle, deadline)
     workers.reaper.drain(deadline)
-    if busy or watcher.listeners:
-        import ctypes
-
-        # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((busy, watcher.leases, watcher.listeners)))
+    with lock:  # With nothing to watch, the watcher cannot be frozen while it holds the lock.
+        abandoned = busy, watcher.leases.abandon(), watcher.awaited.abandon(), listeners
+    # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(abandoned))

@@ -1,11 +1,11 @@
 """Interrupts the main thread with a signal that the program does not use."""
 
+import _signal  # type: ignore[import-not-found]  # `signal.getsignal` is ten times slower
 import _thread
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -47,15 +47,15 @@ class Interrupter:
         self._function = function
         self._number = 0
         self._handler = self._on_signal
-        ffi.def_extern("clbind_on_main_thread")(self._claim)
-        with suppress(ValueError):  # imported in another thread
-            self._claim()
+        ffi.def_extern("clbind_on_main_thread")(self.claim)
+        self.claim()
 
     def _claimed(self) -> bool:
-        return bool(self._number) and signal.getsignal(self._number) is self._handler
+        return bool(self._number) and _signal.getsignal(self._number) is self._handler
 
-    def _claim(self, _: object = None) -> int:
-        if not self._claimed():
+    def claim(self, _: object = None) -> int:
+        """Take a free signal, unless the program has left the last one alone. Only the main thread can."""
+        if not self._claimed() and threading.current_thread() is threading.main_thread():
             masked = signal.pthread_sigmask(signal.SIG_BLOCK, ()) if sys.platform != "win32" else set()
             # PyOS_getsig also sees the handlers that C libraries installed.
             free = [number for number in _CANDIDATES if number not in masked and not lib.PyOS_getsig(number)]
@@ -70,7 +70,7 @@ class Interrupter:
 
     def request(self) -> None:
         """Ask for the function to run soon."""
-        if not self._claimed():  # Only the main thread can install a handler.
+        if not self._claimed():
             lib.Py_AddPendingCall(lib.clbind_on_main_thread, NULL)
         elif sys.platform == "win32":
             _thread.interrupt_main(self._number)

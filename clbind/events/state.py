@@ -49,6 +49,8 @@ class Lane:
         self.shared = False  # another library may enqueue unseen
         # gates.py keeps the rest.
         self.gated: OrderedDict[int, Any] = OrderedDict()
+        # A call that enqueues without the lock holds this meanwhile. It is None while commands are gated.
+        self.ticket: object = object()
         self.barrier: Any = None
         self.doomed: list[Any] = []
         self.obstacles: dict[int, Completion] = {}
@@ -98,6 +100,10 @@ class Completion(Queryable):
         """Make sure that the command gets to run."""
         if (lane := self._lane) is None:
             return
-        lane.flush()
-        if lane.quirks.runs_in_caller and lane.gated and handle not in lane.gated:
-            lib.clWaitForEvents(1, [handle])
+        if not lane.quirks.runs_in_caller:
+            call(lib.clFlush, lane.handle)
+            return
+        with lock:
+            lane.flush()
+            if lane.gated and handle not in lane.gated and self._final > 0:
+                lib.clWaitForEvents(1, [handle])

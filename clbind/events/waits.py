@@ -51,6 +51,8 @@ def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 
         event._start(handle)
         if event._lane and _worth_spinning(event, handle):
             status = _spin(event, handle, min(monotonic() + event._lane.spin + spin, deadline))
+    if status > 0 and sys.is_finalizing():  # The watcher no longer runs.
+        status = _spin(event, handle, deadline)
     if status > 0:
         sleeper, outcome = threading.Lock(), []
         sleeper.acquire()

@@ -1,14 +1,14 @@
 """Two background threads for driver calls that block: one builds programs, one frees memory."""
 
+import sys
 import threading
 from _queue import SimpleQueue
 from collections.abc import Callable
 from functools import cache, partial
 from math import inf
 
-from ..runtime import constants as c
-from ..runtime.handles import Handle, handle_type
-from ..runtime.native import NULL, ffi, lib
+from ..runtime.handles import Owner, owner
+from ..runtime.info import memory_size
 from . import waits
 from .state import lanes, lock
 
@@ -46,22 +46,23 @@ unreleased: dict[object, int] = {}  # the bytes of each object that waits for th
 
 
 @cache
-def patient_handle_type(release: Callable[[int], object]) -> type[Handle]:
-    """A kind of handle whose release goes to the reaper while it could block behind a kernel."""
+def patient_owner(release: Callable[[int], object]) -> Owner:
+    """As `owner`, but a release goes to the reaper while it could block behind a kernel."""
+    is_finalizing = sys.is_finalizing  # Module globals vanish at exit.
 
     def reap(raw: int, key: object) -> None:
         release(raw)
         del unreleased[key]
 
     def dispose(handle: int) -> None:
-        raw, key, size = int(handle), object(), ffi.new("size_t *")
-        if not unreleased and all(lane.last is None for lane in lanes.all()):
-            release(raw)
+        if is_finalizing():
             return
-        if release is lib.clReleaseMemObject:
-            lib.clGetMemObjectInfo(raw, c.MEM_SIZE, ffi.sizeof("size_t"), size, NULL)
-        unreleased[key] = size[0]
+        if not unreleased and all(lane.last is None for lane in lanes.all()):
+            release(handle)
+            return
+        raw, key = int(handle), object()
+        unreleased[key] = memory_size(handle)
         reaper.put(partial(reap, raw, key))
 
     reaper.start()
-    return handle_type(dispose)
+    return owner(release, dispose)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from ..runtime import constants as c
 from ..runtime.errors import error, wrong_type
 from .launchers import Binding, define
-from .parameters import LETTER_NAMES, ROUTINE, BufferPointer, Number
+from .parameters import LETTER_NAMES, ROUTINE, BufferPointer, Number, Real
 
 # As in a launcher, packing checks the numbers, and all that it cannot take goes to `convert`.
 _SETTER = """
@@ -18,7 +18,7 @@ def make(values, scope, pack, convert):
     def set_all(given):
         try:
             [{names}] = given
-            if {buffers}:
+            if {checks}:
                 pack({numbers})
                 values[:{count}] = [{kept}]
                 return
@@ -27,16 +27,17 @@ def make(values, scope, pack, convert):
         values[:{count}] = convert(given)
     return set_all
 """
+_CHECKS = {BufferPointer: "{value}._argument_in is scope", Real: Real.check, Number: "True"}
 
 
 @cache
-def _factory(is_buffer: tuple[bool, ...]) -> Callable[..., Any]:
-    names = {f"a{index}": buffer for index, buffer in enumerate(is_buffer)}
+def _factory(*kinds: Any) -> Callable[..., Any]:
+    names = {f"a{index}": kind for index, kind in enumerate(kinds)}
     source = _SETTER.format(
         names=", ".join(names),
-        buffers=" and ".join(f"{name}._argument_in is scope" for name in names if names[name]) or True,
-        numbers=", ".join(name for name in names if not names[name]),
-        kept=", ".join(name if names[name] else f"+{name}" for name in names),  # + copies a NumPy array
+        checks=" and ".join(f"({_CHECKS[kind].format(value=name)})" for name, kind in names.items()) or True,
+        numbers=", ".join(name for name, kind in names.items() if kind is not BufferPointer),
+        kept=", ".join("+" * (kind is Number) + name for name, kind in names.items()),  # + copies an array
         count=len(names),
     )
     return define(source)
@@ -66,8 +67,8 @@ def setter(binding: Binding, format: str, values: list[Any]) -> Callable[[tuple[
     def set_converted(given: tuple[Any, ...]) -> None:
         values[: len(pairs)] = convert(given)
 
-    if "h" in letters or not all(isinstance(each, BufferPointer | Number) for each, _ in pairs):
+    if "h" in letters or not all(type(each) in _CHECKS for each, _ in pairs):
         return set_converted
     pack = struct.Struct("=" + "".join(each.code for each, _ in pairs if isinstance(each, Number))).pack
-    make = _factory(tuple(isinstance(each, BufferPointer) for each, _ in pairs))
+    make = _factory(*(cast(Hashable, type(each)) for each, _ in pairs))
     return make(values, binding.scope, pack, convert)  # type: ignore[no-any-return]

@@ -31,7 +31,8 @@ _BODY = """
         try:
             lane = queue._lane
             key, last_global, last_local, room, plan = binding.recent
-            if lane.key is not key or global_size != last_global or local_size != last_local or offset is not None:
+            if (lane.key is not key or global_size != last_global or local_size != last_local
+                    or offset is not None):
                 room, plan = binding.plan(lane, global_size, local_size, offset)
 {checks}
             block = pack(event, plan, {fields})
@@ -39,7 +40,7 @@ _BODY = """
             block = None
         if block is None{too_many}{too_large}:
             return binding.adapt(queue, global_size, local_size, {given}, offset, wait, event)
-        if wait or lane.gated or claims or recorders:
+        if wait or claims or recorders or (ticket := lane.ticket) is None:
             return binding.submit(lane, block, [{names}], wait, event)
         result = launch(block)
         if result < 0:

@@ -36,6 +36,10 @@ class DeviceArray:
     __slots__ = ()
     _argument_in = None
 
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
     def _check(self, parameter: BufferPointer) -> None:
         """Raise if it does not suit the parameter."""
         raise NotImplementedError
@@ -123,20 +127,32 @@ class Number(Parameter):
         letter = next(letter for letter, name in LETTER_TYPES.items() if name == kind.scalar)
         self.letters = letter if self.real else letter + letter.swapcase() + "h" * (kind.size == 2)
 
+    def _scalar(self, value: Any) -> Any:
+        if getattr(value, "ndim", False):
+            raise wrong_type(self.label, "one number", value)
+        return value.item() if hasattr(value, "item") else value
+
     def convert(self, value: Any) -> int | float:
-        if hasattr(value, "ndim") and hasattr(value, "item") and not value.ndim:
-            value = value.item()
+        value = self._scalar(value)
         if self.real:
             return _real(value, self.code, self.label)
         return within(value, self.low, self.low + (1 << self.bits) - 1, self.label)
 
     def convert_as(self, letter: str, value: Any) -> int | float:
         self.check_letter(letter)
+        value = self._scalar(value)
         if letter == "h":  # An int is the bits, and a float the value.
             whole = hasattr(value, "__index__")
             number = wrapped(value, 16, False, self.label) if whole else _real(value, "e", self.label)
             return struct.unpack("=" + self.code, struct.pack("=H" if whole else "=e", number))[0]  # type: ignore[no-any-return]
         return self.convert(value) if self.real else wrapped(value, self.bits, self.signed, self.label)
+
+
+class Real(Number):
+    """A floating-point scalar."""
+
+    # Packing would take the real part of a NumPy complex number, or the one element of an array.
+    check = "type({value}) is float or {value}.as_integer_ratio"
 
 
 class Structure(Parameter):
@@ -155,7 +171,7 @@ class Structure(Parameter):
             raise error(
                 ROUTINE, c.INVALID_ARG_SIZE, f"{self.label} has {self.size} bytes, but got {len(value)}"
             )
-        return value
+        return bytes(value)
 
 
 class Vector(Structure):
@@ -184,7 +200,9 @@ def by_value(label: str, scope: Scope, kind: DeviceType) -> Parameter:
     """The parameter for a scalar, vector or struct."""
     if not kind.scalar:
         return Structure(label, scope, kind.size)
-    return (Number if kind.lanes == 1 else Vector)(label, scope, kind)
+    return (Vector if kind.lanes > 1 else Real if SCALAR_CODES[kind.scalar] in "efd" else Number)(
+        label, scope, kind
+    )
 
 
 class LocalPointer(Parameter):
@@ -226,7 +244,7 @@ class BufferPointer(Parameter):
         if isinstance(value, DeviceArray):
             value._check(self)
             return value
-        if hasattr(value, "__array__") and getattr(value, "ndim", 0):
+        if hasattr(value, "__array__") and getattr(value, "ndim", False):
             raise TypeError(f"{self.label} needs device memory, not a host array; see to_device or buffer_sv")
         if self._member(value, Buffer)._argument_in is None and (pointee := self.pointee()):
             on_host = all(device.host_unified_memory for device in self.scope.devices.values())

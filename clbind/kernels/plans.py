@@ -25,7 +25,7 @@ _PADDING = (), (0, 0), (0,), ()
 
 def work_size(size: Any, what: str) -> tuple[int, ...]:
     """A number or a sequence of them as a tuple of ints."""
-    if type(size) is int or not (hasattr(size, "__len__") and getattr(size, "ndim", 1)):
+    if type(size) is int or not (hasattr(size, "__len__") and getattr(size, "ndim", True)):
         return (unsigned(size, what),)
     return tuple([unsigned(each, what) for each in size])
 

@@ -187,6 +187,9 @@ class BufferCommands(QueueBase):
             raise error(routine, c.MEM_COPY_OVERLAP, cause)
         pitches = read.row_pitch, read.slice_pitch, written.row_pitch, written.slice_pitch
         arguments = source, target, *origins, lengths, *pitches
+        if lane.quirks.broken_sub_buffer_copies:
+            starts = read.coordinates(src._origin), written.coordinates(dst._origin)
+            arguments = src._root, dst._root, *starts, lengths, *pitches
         return submit(lane, lib.clEnqueueCopyBufferRect, arguments, wait, event, read.size)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from ..events import shutdown, waits, workers
@@ -18,7 +19,7 @@ from ..runtime.errors import BuildError, OpenCLError, error, last_error
 from ..runtime.handles import live
 from ..runtime.native import NULL, ffi, lib
 from . import program as programs
-from .device import Devices
+from .device import Device, Devices
 from .scope import Scope, foreign
 from .sources import checked_options, driver_options
 
@@ -46,12 +47,10 @@ class Build:
 
     def _run(self) -> Program:
         code, program = self._work()
-        failure = self._explain(code, program) if code or not program else None
         if self._callback and program:
             self._callback.post(program)
-        if failure:
-            raise failure
-        assert program
+        if code or not program:
+            raise self._explain(code, program)
         return program
 
     def _explain(self, code: int, program: Program | None) -> OpenCLError:
@@ -84,7 +83,8 @@ class Build:
         except Exception as failure:
             outcome = failure.with_traceback(None)
         with lock:
-            self._outcome, self._callback = outcome, None
+            self._outcome = outcome
+            del self._work, self._callback
             while self._wakers:
                 self._wakers.pop()(None)
 
@@ -110,7 +110,7 @@ class Build:
         if isinstance(self._outcome, OpenCLError):
             last_error.code = self._outcome.code
         if isinstance(self._outcome, Exception):
-            raise self._outcome
+            raise copy(self._outcome)  # The kept one would make a cycle through its traceback.
         return self._outcome
 
     def __await__(self) -> Generator[Any, None, Program]:
@@ -128,7 +128,10 @@ def _in_place(
     """A build or compilation, which has the program to itself from now on."""
     routine, state = function.__name__, program._state
     own = programs.Program._of(state)
-    handles = programs.own_devices(state.scope, program.devices if devices is None else devices, routine)
+    if devices is None:  # PoCL names the parent in place of its sub-devices.
+        devices = [each for each in program.devices if each.id in state.scope.devices]
+        devices = devices or state.scope.devices.values()
+    handles = programs.own_devices(state.scope, devices, routine)
 
     def work() -> tuple[int, Program]:
         try:
@@ -146,6 +149,8 @@ def _in_place(
     build = Build(routine, work, options, notify)
     with lock:
         program._check_idle(routine, c.INVALID_OPERATION)
+        if state.kernels:  # Oclgrind would free their code.
+            raise error(routine, c.INVALID_OPERATION, "a program to build must have no kernels left")
         state.building = True
     return build
 
@@ -184,6 +189,15 @@ def compiling(
     return build
 
 
+def _linkable(program: Program, device: Device) -> bool:
+    if program._state.source and program.build_status(device) != c.BUILD_SUCCESS:
+        return False  # Oclgrind has no binary type for it yet, and answers with garbage.
+    return program.binary_type(device) in (
+        c.PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+        c.PROGRAM_BINARY_TYPE_LIBRARY,
+    )
+
+
 def linking(
     scope: Scope,
     devices: Devices | None,
@@ -200,10 +214,9 @@ def linking(
         raise error(routine, c.INVALID_VALUE, "the list of programs is empty")
 
     def work() -> tuple[int, Program | None]:
-        linkable = c.PROGRAM_BINARY_TYPE_COMPILED_OBJECT, c.PROGRAM_BINARY_TYPE_LIBRARY
         for part in inputs:
             part._check_idle(routine, c.INVALID_OPERATION)
-            if any(part.binary_type(scope.devices[handle]) not in linkable for handle in handles):
+            if not all(_linkable(part, scope.devices[handle]) for handle in handles):
                 return c.INVALID_OPERATION, None
         status, given = ffi.new("cl_int *"), [part._handle for part in inputs]
         arguments = (

@@ -13,7 +13,8 @@ from ..events.state import Lane
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import OpenCLError, call, error
-from ..runtime.native import NULL, Pointer, ffi, lib
+from ..runtime.info import memory_size
+from ..runtime.native import NULL, Pointer, lib
 from .device import Device
 from .event import Event, issued, wait_list
 from .scope import Scope
@@ -36,7 +37,7 @@ _CAUSES = {
 class QueueState(Lane):
     """A queue, as its wrappers and events share it."""
 
-    _is_finalizing = sys.is_finalizing
+    _is_finalizing = staticmethod(sys.is_finalizing)
 
     def __init__(self, handle: int, scope: Scope, device: Device, properties: int) -> None:
         self.last = None
@@ -65,12 +66,7 @@ def refusal(lane: QueueState, routine: str, code: int, arguments: Sequence[objec
     if code not in _OUT_OF_MEMORY:
         values = [each for each in arguments if isinstance(each, tuple) or type(each) is int]
         return error(routine, code, f"{_CAUSES.get(code, 'the driver refused it')}; the values were {values}")
-    # Some drivers allocate a memory object on its first use.
-    size, total = ffi.new("size_t *"), 0
-    for each in arguments:
-        if type(each) is lane.scope.own_memory:
-            lib.clGetMemObjectInfo(each, c.MEM_SIZE, ffi.sizeof("size_t"), size, NULL)
-            total += size[0]
+    total = sum(map(memory_size, arguments))  # Some drivers allocate a memory object on its first use.
     return error(routine, code, f"the command uses {total} bytes of memory objects; {lane.scope.limits()}")
 
 
@@ -80,14 +76,14 @@ def submit(
 ) -> Event | None:  # fmt: skip
     """Enqueue a command. `arguments` are those of `function` between the queue and the wait list."""
     handles: Any = NULL
-    if wait or lane.gated or (recorders and lane.profiling):
+    ticket = None if recorders and lane.profiling else lane.ticket
+    if wait or not ticket:
         checked = wait_list(wait, lane.scope, function.__name__)
-        plain = not lane.gated and not (recorders and lane.profiling)
         for handle, other in checked.items():
             if other._lane is not lane or other._final < 0:
                 other._start(handle)  # Another queue's command may otherwise never run.
-                plain = plain and not gates.is_gate(other, handle)
-        if not plain:
+                ticket = None if gates.is_gate(other, handle) else ticket
+        if not ticket:
             done = _submit_tracked(lane, function, arguments, checked, detail)
             return done if event else None
         handles = list(checked) or NULL
@@ -125,7 +121,7 @@ def finished(lane: QueueState, end: Event, status: int) -> bool:
     """Whether a marker that has ended shows the queue to be empty. If a gate failed it, ask again."""
     if status and not end._doomed:
         raise waits.failure(status, "clFinish")
-    if not status and lane.last == end._handle:
+    if not status and lane.last == end._raw:
         lane.last = None
     return not status
 
@@ -135,7 +131,7 @@ def finish(lane: QueueState, deadline: float = inf) -> None:
     if lane.idle and deadline == inf:
         call(lib.clFinish, lane.handle)
         return
-    while not finished(lane, end := marker(lane), waits.settle(end, end._handle, deadline)):
+    while not finished(lane, end := marker(lane), waits.settle(end, end._raw, deadline)):
         pass
 
 
@@ -157,14 +153,14 @@ def transfer(
         done = submit(lane, function, (memory, False, *place, pointer), wait, True, size)
         assert done
         if not blocking:
-            watcher.hold(done, done._handle, host.lease(pointer, data))
-        elif status := waits.settle(done, done._handle, inf, brief * size / 4e9):
+            watcher.hold(done, done._raw, host.lease(pointer, data))
+        elif status := waits.settle(done, done._raw, inf, brief * size / 4e9):
             raise waits.failure(status, function.__name__)
     except BaseException as failure:
         # After a Ctrl-C, or any exception from a signal handler, the command may be under way.
         if done or not isinstance(failure, OpenCLError | TypeError):
             done = done or marker(lane)
-            watcher.hold(done, done._handle, host.lease(pointer, data))
-            watcher.end_leases(done._handle)
+            watcher.hold(done, done._raw, host.lease(pointer, data))
+            watcher.end_leases(done._raw)
         raise
     return done if event else None

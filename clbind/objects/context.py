@@ -11,7 +11,7 @@ from ..events.callbacks import Callback
 from ..runtime import constants as c
 from ..runtime import host, library
 from ..runtime.errors import call, enum2str, error
-from ..runtime.handles import Object, handle_type
+from ..runtime.handles import Object, owner
 from ..runtime.info import Info, Queryable, intptr, listed, text, uint
 from ..runtime.native import NULL, ffi, lib
 from ..runtime.numbers import unsigned, within
@@ -224,7 +224,7 @@ def context(properties: Properties, devices: Devices, notify: Notify = None) -> 
     try:
         arguments = [*words, 0] if words else NULL, len(handles), handles, _ON_NOTICE, token
         raw = call(lib.clCreateContext, *arguments, cause=f"for {chosen} with the properties {table}")
-        scope = Scope(handle_type(lib.clReleaseContext)(raw))
+        scope = Scope(owner(lib.clReleaseContext)(raw), list(map(int, handles)))
     except BaseException:
         del watcher.listeners[token]
         raise

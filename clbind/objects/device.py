@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from ..runtime import constants as c
 from ..runtime.errors import call, enum2str, error, wrong_type
-from ..runtime.handles import handle_type, live
+from ..runtime.handles import live, owner
 from ..runtime.info import Info, Queryable, boolean, intptr, listed, names, size_t, text, uint, ulong, wrapper
 from ..runtime.native import lib
 from ..runtime.numbers import within
@@ -159,7 +159,7 @@ class Device(Queryable):
         if not size_t.ask(lib.clGetDeviceInfo, handle, c.DEVICE_PARENT_DEVICE):
             return Device._of(handle, {})
         call(lib.clRetainDevice, handle)
-        return SubDevice._of(_SubDeviceHandle(handle), {})
+        return SubDevice._of(_own_device(handle), {})
 
     def _twin(self) -> Device:
         """Another wrapper, which can be released apart from this one."""
@@ -174,7 +174,7 @@ class Device(Queryable):
             raise error("clCreateSubDevices", c.INVALID_VALUE, cause)
         cause = f"partitioning {self.max_compute_units} compute units by {words}"
         found = listed(lib.clCreateSubDevices, "cl_device_id", self._handle, [*words, 0, 0], cause=cause)
-        return [SubDevice._of(_SubDeviceHandle(handle), {}) for handle in found]
+        return [SubDevice._of(_own_device(handle), {}) for handle in found]
 
     def _describe(self) -> str:
         return repr(self.name)
@@ -184,7 +184,7 @@ class SubDevice(Device):
     """Some of a device's compute units."""
 
 
-_SubDeviceHandle = handle_type(lib.clReleaseDevice)
+_own_device = owner(lib.clReleaseDevice)
 Devices: TypeAlias = Device | Iterable[Device]
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
+from gc import is_finalized
 from types import MethodType
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 from ..events import waits, watcher
 from ..events.callbacks import Callback
@@ -13,7 +14,7 @@ from ..events.gates import WaitList
 from ..events.state import Completion, lock
 from ..runtime import constants as c
 from ..runtime.errors import call, enum2str, error
-from ..runtime.handles import Released, handle_type, live
+from ..runtime.handles import Released, live, owner
 from ..runtime.info import Info, query, sint, size_t, uint, ulong
 from ..runtime.native import lib
 from ..runtime.numbers import within
@@ -25,25 +26,15 @@ if TYPE_CHECKING:
     from .commands import QueueState
 
 _release_event = lib.clReleaseEvent
-_OwnedEvent = handle_type(_release_event)
+_own_event = owner(_release_event)
 _STATUS_NAMES = {c.QUEUED: "queued", c.SUBMITTED: "submitted", c.RUNNING: "running", c.COMPLETE: "complete"}
 
 
-def _stamp(name: int, doc: str) -> Info[int]:
-    return Info(name, ulong, f"When {doc}, in nanoseconds of the device's clock.", changes=True, via=_profile)
+def _stamp(name: int, doc: str) -> int:
+    def ask(event: Event) -> int:
+        return ulong.ask(lib.clGetEventProfilingInfo, event._profiled(), name)
 
-
-def _profile(*arguments: object) -> int:
-    result: int = lib.clGetEventProfilingInfo(*arguments)
-    if result == c.PROFILING_INFO_NOT_AVAILABLE:
-        cause = "only a complete command of a queue with QUEUE_PROFILING_ENABLE has times"
-        raise error("clGetEventProfilingInfo", result, cause)
-    if watcher.leases.events:
-        watcher.end_leases()
-    return result
-
-
-_profile.__name__ = "clGetEventProfilingInfo"
+    return cast(int, property(ask, doc=f"When {doc}, in nanoseconds of the device's clock."))
 
 
 class Event(Completion):
@@ -57,6 +48,17 @@ class Event(Completion):
     _lane: QueueState | None
     _user_scope: Scope
     _command_type = 0
+    _raw: int
+    __del__: Callable[[], object]
+
+    @property
+    def _handle(self) -> int:
+        # In a garbage cycle, the finaliser may have run before that of an object which uses the event.
+        return Released(Event, self._raw) if is_finalized(self) and type(self._raw) is int else self._raw  # type: ignore[return-value]
+
+    @_handle.setter
+    def _handle(self, handle: int) -> None:
+        self._raw = handle
 
     reference_count = Info(c.EVENT_REFERENCE_COUNT, uint, "The driver's count of references.", changes=True)
     profiling_command_queued = _stamp(c.PROFILING_COMMAND_QUEUED, "the command was enqueued")
@@ -88,7 +90,7 @@ class Event(Completion):
     def command_queue(self) -> queue_module.Queue | None:
         """The command's queue, or `None` for a user event."""
         int(self._handle)  # raises once released
-        return self._lane and queue_module.Queue._of(self._lane)
+        return queue_module.Queue._of(self._lane) if self._lane else None
 
     @property
     def context(self) -> context_module.Context:
@@ -104,10 +106,18 @@ class Event(Completion):
 
     def profiling_info(self, name: int) -> bytes:
         """The raw answer to a `PROFILING_` query."""
-        return query(_profile, self._handle, name=name)
+        return query(lib.clGetEventProfilingInfo, self._profiled(), name=name)
+
+    def _profiled(self) -> int:
+        """The handle, if the command has times. Oclgrind would answer for any."""
+        handle = self._live_handle("clGetEventProfilingInfo")
+        if not (self._lane and self._lane.profiling) or (self._final and self.command_execution_status):
+            cause = "only a complete command of a queue with QUEUE_PROFILING_ENABLE has times"
+            raise error("clGetEventProfilingInfo", c.PROFILING_INFO_NOT_AVAILABLE, cause)
+        return handle
 
     @classmethod
-    def _owning(cls, handle: int) -> Any:
+    def _owning(cls, handle: int) -> Self:
         event = cls()
         event._handle, event.__del__ = handle, tuple  # The handle releases itself.
         return event
@@ -174,7 +184,7 @@ class UserEvent(Event):
 
     @staticmethod
     def _create(scope: Scope) -> UserEvent:
-        event: UserEvent = UserEvent._owning(_OwnedEvent(call(lib.clCreateUserEvent, scope.handle)))
+        event = UserEvent._owning(_own_event(call(lib.clCreateUserEvent, scope.handle)))
         event._user_scope = scope
         return event
 
@@ -199,7 +209,7 @@ def issued(lane: QueueState, raw: int) -> Event | None:
         return None
     event = Event()
     event.__del__ = MethodType(_release_event, raw)
-    event._handle, event._lane = raw, lane
+    event._raw, event._lane = raw, lane
     return event
 
 

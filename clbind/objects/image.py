@@ -13,7 +13,7 @@ from ..runtime.info import Info, query, sint, size_t, uint, wrapper
 from ..runtime.native import NULL, ffi, lib
 from ..runtime.numbers import unsigned, within
 from ..runtime.regions import Rectangle, Triple
-from .memory import Buffer, Memory, await_room, initial_contents
+from .memory import Buffer, Memory, await_room, checked_flags, initial_contents
 from .scope import Scope, foreign
 
 if TYPE_CHECKING:
@@ -200,7 +200,7 @@ def create_image(
     pitches: tuple[int, int], data: host.Data,
 ) -> Image:  # fmt: skip
     """A new image. `sizes` is its width, height, depth and array size."""
-    routine, flags = "clCreateImage", unsigned(flags, "flags")
+    routine, flags = "clCreateImage", checked_flags(flags, "clCreateImage")
     order, channel_type, image_type = (
         within(n, 0, 0xFFFFFFFF, "an enumeration") for n in (*format, image_type)
     )
@@ -227,6 +227,11 @@ def create_image(
             raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
         # Drivers copy the padding after the last row too.
         _check_room(len(pointer), layout.slice_pitch * lengths[2], c.INVALID_HOST_PTR)
+        if scope.quirks.ignores_image_pitches and layout.size != layout.slice_pitch * lengths[2]:
+            if flags & c.MEM_USE_HOST_PTR:
+                raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, "this driver cannot use data that has gaps")
+            rows = [ffi.buffer(pointer + start, layout.lengths[0]) for start in layout.row_starts()]
+            pointer, driver_pitches = host.readable(b"".join(rows)), (0, 0)
     elif any(pitches):
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
 

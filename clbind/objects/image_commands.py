@@ -73,7 +73,7 @@ class ImageCommands(BufferCommands):
         origin, lengths = triple(x, y, z), region(width, height, depth, routine=routine)
         memory = pixels(lane.scope, image, origin, lengths, "the image", routine)
         color, element = _color(image.format[1], (r, g, b, a)), image.element_size
-        if lane.quirks.cannot_fill_buffer_images and isinstance(image, Image1DBuffer) and image.buffer:
+        if lane.quirks.broken_buffer_images and isinstance(image, Image1DBuffer) and image.buffer:
             place = origin[0] * element, lengths[0] * element
             return self.fill_buffer(
                 image.buffer, self._pixel(image, (r, g, b, a)), *place, *wait, event=event
@@ -106,6 +106,13 @@ class ImageCommands(BufferCommands):
             raise error(routine, c.IMAGE_FORMAT_MISMATCH, f"{src!r} and {dst!r} differ in format")
         if source == target and all(abs(a - b) < n for a, b, n in zip(start, end, lengths, strict=True)):
             raise error(routine, c.MEM_COPY_OVERLAP, f"the regions {lengths} at {start} and {end} overlap")
+        if self._lane.quirks.broken_buffer_images:
+            if buffer := src.buffer:
+                place = start[0] * src.element_size, *end, *lengths
+                return self.copy_buffer_to_image(buffer, dst, *place, *wait, event=event)
+            if buffer := dst.buffer:
+                place = *start, *lengths, end[0] * src.element_size
+                return self.copy_image_to_buffer(src, buffer, *place, *wait, event=event)
         size = lengths[0] * lengths[1] * lengths[2] * src.element_size
         return submit(lane, lib.clEnqueueCopyImage, (source, target, start, end, lengths), wait, event, size)
 
@@ -118,7 +125,10 @@ class ImageCommands(BufferCommands):
             unsigned(offset, "the offset"),
         )
         span = range(start, start + lengths[0] * lengths[1] * lengths[2] * image.element_size)
-        return image_handle, extent(scope, buffer, span, "the buffer", routine), origin, lengths, span
+        buffer_handle = extent(scope, buffer, span, "the buffer", routine)
+        if scope.quirks.broken_sub_buffer_copies and buffer._root != buffer_handle:
+            buffer_handle, span = buffer._root, range(start + buffer._origin, span.stop + buffer._origin)
+        return image_handle, buffer_handle, origin, lengths, span
 
     def copy_image_to_buffer(
         self, src: Image, dst: Buffer, src_x: int, src_y: int, src_z: int, width: int, height: int, depth: int,
@@ -129,6 +139,9 @@ class ImageCommands(BufferCommands):
         image, buffer, origin, lengths, span = self._image_and_buffer(
             src, numbers, dst, dst_offset, function.__name__
         )
+        if self._lane.quirks.broken_buffer_images and (store := src.buffer):
+            place = origin[0] * src.element_size, dst_offset, len(span)
+            return self.copy_buffer(store, dst, *place, *wait, event=event)
         return submit(
             self._lane, function, (image, buffer, origin, lengths, span.start), wait, event, len(span)
         )

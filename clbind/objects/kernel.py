@@ -13,7 +13,7 @@ from ..kernels.declarations import parameters_of
 from ..kernels.parameters import UNSET, LocalPointer
 from ..kernels.plans import WorkSize
 from ..runtime import constants as c
-from ..runtime.errors import error
+from ..runtime.errors import OpenCLError, error
 from ..runtime.handles import Released, live
 from ..runtime.info import Info, query, size_t, text, uint, ulong
 from ..runtime.native import lib
@@ -25,7 +25,7 @@ from .event import Event
 from .image import Image
 from .memory import Buffer, Memory
 from .sampler import Sampler
-from .scope import Child
+from .scope import Child, Scope
 
 if TYPE_CHECKING:
     from .queue import Queue
@@ -43,6 +43,7 @@ class KernelState:
         self.values: list[Any] = []  # from `setf` and `set_*`; the driver gets them at each launch
         self.setters: dict[str, Callable[..., None]] = {}  # by format
         _states.add(handle, self)
+        program.kernels.add(self)
 
     def bound(self) -> launchers.Binding:
         if self.binding is None:
@@ -123,14 +124,24 @@ class Kernel(Child):
 
     @staticmethod
     def _new(raw: int, program: program_module.ProgramState) -> Kernel:
-        handle = program.scope.handle_type(Kernel._release)(raw)
+        handle = program.scope.owner(Kernel._release)(raw)
         return Kernel._of(KernelState(handle, program), handle)
 
     @classmethod
     def _adopt(cls, handle: int) -> Kernel:
-        program = program_module.Program.from_id(size_t.ask(cls._query, handle, c.KERNEL_PROGRAM))
+        raw = size_t.ask(cls._query, handle, c.KERNEL_PROGRAM)
+        try:
+            program = program_module.Program.from_id(raw)._state
+        except OpenCLError as failure:
+            if failure.code != c.INVALID_PROGRAM:
+                raise
+            # Intel's runtime disowns a program that only its kernels still hold.
+            program = program_module.ProgramState(
+                raw, Scope.of(size_t.ask(cls._query, handle, c.KERNEL_CONTEXT))
+            )
+            program.options = dict.fromkeys(program.scope.devices, "")
         with lock:
-            return Kernel._of(_states.get(handle) or KernelState(handle, program._state), handle)
+            return Kernel._of(_states.get(handle) or KernelState(handle, program), handle)
 
     def release(self) -> None:
         """Give up this wrapper's reference now. Using it afterwards raises `OpenCLError`."""

@@ -40,7 +40,7 @@ class Claim(NamedTuple):
 class Mapped:
     """A mapped region. It is unmapped by `unmap`, by `with`, or when it and all its views are gone."""
 
-    _is_finalizing = sys.is_finalizing
+    _is_finalizing = staticmethod(sys.is_finalizing)
     _address = 0  # while it is mapped
     _element_size = 1
     _pitches = 0, 0
@@ -56,16 +56,24 @@ class Mapped:
             cause = f"the flags {flags!r} are not MAP_READ, MAP_WRITE, both, or MAP_WRITE_INVALIDATE_REGION"
             raise error(function.__name__, c.INVALID_VALUE, cause)
         flags, event, addresses = int(flags), ffi.new("cl_event *"), []
+        forbidding = c.MEM_HOST_WRITE_ONLY * bool(flags & c.MAP_READ) | c.MEM_HOST_READ_ONLY * bool(
+            flags & _WRITING
+        )
+        if memory.flags & (forbidding | c.MEM_HOST_NO_ACCESS):
+            cause = f"the MEM_HOST_ flags in {memory.flags:#x} forbid mapping with the flags {flags}"
+            raise error(function.__name__, c.INVALID_OPERATION, cause)
 
-        def enqueue(queue: int, count: int, handles: object, want_event: bool) -> int:
-            address: int = function(queue, handle, False, flags, *place, count, handles, event)
+        def enqueue(*arguments: object) -> int:
+            address: int = function(*arguments[:-1], event)
             addresses.append(address)
             return address if address < 0 else int(event[0])
 
         enqueue.__name__ = function.__name__
         self._lane, self._memory, self._writable = lane, handle, bool(flags & _WRITING)
         self._views, self._key = 0, object()
-        self._event = cast(Event, submit(lane, enqueue, (), wait, True, used.size))
+        self._event = cast(
+            Event, submit(lane, enqueue, (handle, False, flags, *place), wait, True, used.size)
+        )
         self._address = addresses[0]
         if self._writable:
             lane.scope.claims[self._key] = Claim(memory._root, used, memory._origin)
@@ -160,7 +168,7 @@ class Mapped:
         if not self._writable:
             raise error("Mapped", c.INVALID_OPERATION, "the region is mapped with MAP_READ alone")
         with self.data as view:
-            view[index] = ffi.buffer(host.readable(value)) if isinstance(index, slice) else value  # type: ignore[call-overload]
+            view[index] = ffi.buffer(host.readable(value)) if isinstance(index, slice) else value
 
     def get(self, offset: int, length: int) -> bytes:
         """Up to `length` bytes. As in Perl's `substr`, negative numbers count from the end."""

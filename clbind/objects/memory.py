@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from itertools import product
 from typing import Any, Self
 
 from ..events import watcher, workers
@@ -22,6 +23,15 @@ from .scope import Child, Scope, foreign
 HANDLE_SIZE = ffi.sizeof("cl_mem")
 WIDEST_ALIGNMENT = 128  # of long16
 _HOST_FLAGS = c.MEM_USE_HOST_PTR | c.MEM_COPY_HOST_PTR
+_ACCESS = c.MEM_READ_WRITE, c.MEM_WRITE_ONLY, c.MEM_READ_ONLY
+_HOST_ACCESS = c.MEM_HOST_WRITE_ONLY, c.MEM_HOST_READ_ONLY, c.MEM_HOST_NO_ACCESS
+_ORIGINS = (
+    c.MEM_USE_HOST_PTR,
+    c.MEM_ALLOC_HOST_PTR,
+    c.MEM_COPY_HOST_PTR,
+    c.MEM_ALLOC_HOST_PTR | c.MEM_COPY_HOST_PTR,
+)
+_SOUND_FLAGS = frozenset(map(sum, product((0, *_ACCESS), (0, *_HOST_ACCESS), (0, *_ORIGINS))))
 _ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
 
 
@@ -154,9 +164,12 @@ class BufferObj(Buffer):
         if origin % (alignment := scope.alignment):
             cause = f"the origin {origin} is not a multiple of {alignment} bytes"
             raise error(routine, c.MISALIGNED_SUB_BUFFER_OFFSET, cause)
-        raw = lib.clCreateSubBuffer(
-            parent, unsigned(flags, "flags"), c.BUFFER_CREATE_TYPE_REGION, (origin, size)
-        )
+        flags, limited = checked_flags(flags, routine), self.flags & (c.MEM_READ_ONLY | c.MEM_WRITE_ONLY)
+        raw = c.INVALID_VALUE
+        if not flags & (_HOST_FLAGS | c.MEM_ALLOC_HOST_PTR) and not (
+            limited and flags & sum(_ACCESS) & ~limited
+        ):
+            raw = lib.clCreateSubBuffer(parent, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size))
         if raw < 0:
             raise error(routine, raw, f"flags {flags:#x} for a part of a buffer with flags {self.flags:#x}")
         part = Buffer._of(scope.own_memory(raw), scope, size)
@@ -164,6 +177,15 @@ class BufferObj(Buffer):
         if self._host_address:
             part._note_host_address(self._host_address + origin)
         return part
+
+
+def checked_flags(flags: int, routine: str) -> int:
+    """Flags that do not contradict each other, which Oclgrind does not check."""
+    if (
+        flags := unsigned(flags, "flags")
+    ) not in _SOUND_FLAGS and flags <= 0x3FF:  # Extensions have the rest.
+        raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
+    return flags
 
 
 def initial_contents(flags: int, data: host.Data, routine: str) -> Pointer:
@@ -182,7 +204,7 @@ def initial_contents(flags: int, data: host.Data, routine: str) -> Pointer:
     start = -address_of(store) % WIDEST_ALIGNMENT
     copy = memoryview(ffi.buffer(store))[start : start + len(pointer)]
     copy[:] = ffi.buffer(pointer)
-    return ffi.from_buffer(copy)
+    return host.in_place(copy)
 
 
 def await_room(scope: Scope, size: int) -> None:
@@ -193,7 +215,7 @@ def await_room(scope: Scope, size: int) -> None:
 
 def create_buffer(scope: Scope, flags: int, size: int | None, data: host.Data) -> BufferObj:
     """A buffer of a size, or with `None` of the data's size."""
-    flags, pointer = unsigned(flags, "flags"), NULL
+    flags, pointer = checked_flags(flags, "clCreateBuffer"), NULL
     if size is None or flags & _HOST_FLAGS:
         pointer = initial_contents(flags, data, "clCreateBuffer")
         size = size if data is None else len(pointer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
+from weakref import WeakSet
 
 from ..events.state import Registry, lock
 from ..runtime import constants as c
@@ -32,6 +33,7 @@ class ProgramState:
         self.headers: dict[str, Program] | None = None  # set if it was compiled, and not built
         self.inputs: list[Program] = []  # set if it was linked
         self.building = False
+        self.kernels: WeakSet[object] = WeakSet()
         self.declarations: dict[str, Any] = {}  # by kernel name
         _states.add(handle, self)
 
@@ -96,7 +98,7 @@ class Program(Child):
 
     @staticmethod
     def _new(raw: int, scope: Scope, source: bytes = b"", folder: str | None = None) -> Program:
-        return Program._of(ProgramState(scope.handle_type(Program._release)(raw), scope, source, folder))
+        return Program._of(ProgramState(scope.owner(Program._release)(raw), scope, source, folder))
 
     @classmethod
     def _adopt(cls, handle: int) -> Program:
@@ -181,7 +183,9 @@ class Program(Child):
         self._check_idle("clCreateKernel")
         raw = c.INVALID_KERNEL_NAME if "\0" in name else lib.clCreateKernel(self._handle, name.encode())
         if raw == c.INVALID_KERNEL_NAME:
-            raise error("clCreateKernel", raw, f"there is no kernel {name!r} among {self.kernel_names}")
+            if any(self.build_status(device) == c.BUILD_SUCCESS for device in self._scope.devices.values()):
+                raise error("clCreateKernel", raw, f"there is no kernel {name!r} among {self.kernel_names}")
+            raw = c.INVALID_PROGRAM_EXECUTABLE
         if raw < 0:
             raise error("clCreateKernel", raw, f"the kernel {name!r} needs a program that has been built")
         return Kernel._new(raw, self._state)

@@ -10,7 +10,7 @@ from ..events.state import lanes, lock
 from ..kernels.plans import TASK, WorkSize
 from ..runtime import constants as c
 from ..runtime.errors import call, error, wrong_type
-from ..runtime.handles import handle_type, live
+from ..runtime.handles import live, owner
 from ..runtime.info import Info, size_t, uint, ulong
 from ..runtime.native import NULL, lib
 from ..runtime.numbers import unsigned
@@ -65,10 +65,12 @@ class Queue(ImageCommands):
     def _create(scope: Scope, device: Device, properties: int) -> Queue:
         routine, properties = "clCreateCommandQueue", unsigned(properties, "the properties")
         device = scope.device(device, routine)
-        raw = lib.clCreateCommandQueue(scope.handle, device._handle, properties)
+        raw = c.INVALID_QUEUE_PROPERTIES
+        if not properties & ~device.properties:
+            raw = lib.clCreateCommandQueue(scope.handle, device._handle, properties)
         if raw < 0:
             raise error(routine, raw, f"asked for the properties {properties:#x} of {device.properties:#x}")
-        return Queue._of(QueueState(scope.handle_type(Queue._release)(raw), scope, device, properties))
+        return Queue._of(QueueState(scope.owner(Queue._release)(raw), scope, device, properties))
 
     @staticmethod
     def _of(lane: QueueState) -> Queue:
@@ -85,7 +87,7 @@ class Queue(ImageCommands):
                 device = Device.from_id(size_t.ask(Queue._query, raw, c.QUEUE_DEVICE))
                 properties = ulong.ask(Queue._query, raw, c.QUEUE_PROPERTIES)
                 call(Queue._retain, raw)
-                lane = QueueState(handle_type(Queue._release)(raw), scope, device, properties)
+                lane = QueueState(owner(Queue._release)(raw), scope, device, properties)
             lane.shared = True
             return cast(QueueState, lane)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..runtime import constants as c
 from ..runtime.errors import call, enum2str, error
-from ..runtime.handles import handle_type
+from ..runtime.handles import owner
 from ..runtime.info import Info, boolean, size_t, uint
 from ..runtime.native import lib
 from ..runtime.numbers import unsigned
@@ -29,7 +29,7 @@ class Sampler(Child):
             cause = f"{enum2str(modes[0])} and {enum2str(modes[1])} are not an ADDRESS_ and a FILTER_ mode"
             raise error("clCreateSampler", c.INVALID_VALUE, cause)
         raw = call(lib.clCreateSampler, scope.handle, bool(normalized), *modes)
-        return Sampler._of(_SamplerHandle(raw), scope)
+        return Sampler._of(_own_sampler(raw), scope)
 
     @staticmethod
     def _of(handle: int, scope: Scope) -> Sampler:
@@ -46,4 +46,4 @@ class Sampler(Child):
 
 
 _FILTERS = c.FILTER_NEAREST, c.FILTER_LINEAR
-_SamplerHandle = handle_type(lib.clReleaseSampler)
+_own_sampler = owner(lib.clReleaseSampler)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..events import watcher, workers
 from ..events.state import Registry, lock
 from ..runtime import constants as c
 from ..runtime.errors import call, error
-from ..runtime.handles import Handle, handle_type, live
+from ..runtime.handles import live, owner
 from ..runtime.info import Queryable, intptr, query, size_t
 from ..runtime.native import ffi, lib
 from ..runtime.quirks import quirks_of
@@ -27,16 +27,17 @@ class Scope:
     _forget_listener = watcher.listeners.pop  # kept here, since module globals vanish at exit
     token = 0  # of the listener for the driver's notices
 
-    def __init__(self, handle: int) -> None:
+    def __init__(self, handle: int, devices: list[int] | None = None) -> None:
         self.handle = handle
-        handles = size_t.each(query(lib.clGetContextInfo, handle, name=c.CONTEXT_DEVICES))
+        # PoCL names the parent in place of its sub-devices.
+        handles = devices or size_t.each(query(lib.clGetContextInfo, handle, name=c.CONTEXT_DEVICES))
         self.devices = {each: Device.from_id(each) for each in handles}
         platform = self.devices[handles[0]].platform
         self.quirks = quirks_of(platform.name, platform.version)
         if self.quirks.runs_in_caller:
             lib.clbind_serial_driver = ffi.cast("void **", handle)[0]
-        self.handle_type = workers.patient_handle_type if self.quirks.release_blocks else handle_type
-        self.own_memory: type[Handle] = self.handle_type(lib.clReleaseMemObject)
+        self.owner = workers.patient_owner if self.quirks.release_blocks else owner
+        self.own_memory = self.owner(lib.clReleaseMemObject)
         self.largest_allocation = max(device.max_mem_alloc_size for device in self.devices.values())
         self.memory_size = min(device.global_mem_size for device in self.devices.values())
         self.alignment = min(device.mem_base_addr_align for device in self.devices.values()) // 8 or 1
@@ -53,7 +54,7 @@ class Scope:
         with lock:
             if (scope := _scopes.get(raw)) is None:
                 call(lib.clRetainContext, raw)
-                scope = Scope(handle_type(lib.clReleaseContext)(raw))
+                scope = Scope(owner(lib.clReleaseContext)(raw))
             return scope
 
     def __del__(self) -> None:
@@ -85,7 +86,7 @@ class Child(Queryable):
     """An object that was made in a context."""
 
     _scope: Scope
-    _parts: tuple[str, ...] = ("_scope",)  # type: ignore[misc]
+    _parts: ClassVar[tuple[str, ...]] = ("_scope",)
 
     @property
     def context(self) -> context_module.Context:

@@ -81,11 +81,11 @@ def is_truncated(binary: bytes) -> bool:
         return False
     try:
         version, kernels, files = struct.unpack_from("<16xII8xI", binary)
-        if version < 9:
+        if version not in (9, 11):  # those of PoCL 3.1, and of 5.0 and 7.1
             return False
-        end = 36 + 41  # past the header and the build's hash
-        for _ in range(2 * files):  # a name and the contents, each after its length
-            end += 4 + struct.unpack_from("<I", binary, end)[0]
+        end = 36 + 41 + 8 * (version == 11)  # past the header and the build's hash
+        for _ in range(files):  # each after its length
+            end += 8 + struct.unpack_from("<Q", binary, end)[0]
         for _ in range(kernels):  # each starts with its whole length
             end += struct.unpack_from("<Q", binary, end)[0] or len(binary)
     except (struct.error, OverflowError):

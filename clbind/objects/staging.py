@@ -11,7 +11,7 @@ from ..events import waits
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import OpenCLError, call
-from ..runtime.handles import handle_type
+from ..runtime.handles import owner
 from ..runtime.native import NULL, Pointer, address_of, ffi, lib
 from .commands import QueueState, Waits, marker, refusal, transfer
 from .event import Event
@@ -28,7 +28,7 @@ _TAIL = 64  # goes through the caller's queue, which gives the event its type an
 
 def _private_queue(lane: QueueState) -> int:
     raw = call(lib.clCreateCommandQueue, lane.scope.handle, lane.device._handle, 0)
-    return handle_type(lib.clReleaseCommandQueue)(raw)
+    return owner(lib.clReleaseCommandQueue)(raw)
 
 
 def page_locked(lane: QueueState, size: int) -> Pointer:
@@ -144,7 +144,7 @@ def staged_transfer(
             if job.failure:
                 raise refusal(lane, function.__name__, job.failure, (memory, offset, size))
             done, wait = job.size, ()
-    rest = ffi.from_buffer(memoryview(ffi.buffer(pointer))[done:size])
+    rest = host.in_place(memoryview(ffi.buffer(pointer))[done:size])
     return transfer(
         lane, function, memory, True, (offset + done, size - done), rest, data, size - done, wait, event
     )

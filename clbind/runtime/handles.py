@@ -4,29 +4,41 @@ A `Handle` is an integer that owns one reference and gives it up when it dies. A
 the handles that it passes, so `release()` in another thread or in a callback never pulls one from under it.
 """
 
+import ctypes
 from collections.abc import Callable
 from functools import cache
 from types import MethodType
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 
 from . import library
 from .errors import call, error, wrong_type
 from .numbers import unsigned
 
 _O = TypeVar("_O", bound="Object")
+Owner: TypeAlias = Callable[[int], int]
+
+_hide_from_collector = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 
 
 class Handle(int):
     __slots__ = ()
-    release: ClassVar[Callable[[int], object]]
+    entry_point: ClassVar[object]
 
 
 @cache
-def handle_type(release: Callable[[int], object]) -> type[Handle]:
-    """The kind of handle that `release` disposes of."""
-    # This binds `release` with no Python frame, in which a Ctrl-C would be lost.
-    finaliser = property(MethodType(MethodType, release))
-    return type("Handle", (Handle,), {"__slots__": (), "__del__": finaliser, "release": release})
+def owner(release: Callable[[int], object], dispose: Callable[[int], object] | None = None) -> Owner:
+    """The function that makes handles which `release` frees, by way of `dispose` if that is given."""
+    # This binds the function with no Python frame, in which a Ctrl-C would be lost.
+    finaliser = property(MethodType(MethodType, dispose or release))
+    kind = type("Handle", (Handle,), {"__slots__": (), "__del__": finaliser, "entry_point": release})
+
+    def own(raw: int) -> int:
+        handle: int = kind(raw)
+        # The collector finalises a cycle in any order, so other finalisers would meet freed handles.
+        _hide_from_collector(handle)
+        return handle
+
+    return own
 
 
 class Released:
@@ -86,7 +98,7 @@ class Object:
         if cls._retain is None:
             return raw
         call(cls._retain, raw)
-        return handle_type(cls._release)(raw)
+        return owner(cls._release)(raw)
 
     @classmethod
     def _adopt(cls, handle: int) -> "Object":

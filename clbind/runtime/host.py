@@ -25,7 +25,8 @@ def _is_plain(data: Data, what: str) -> bool:
         if isinstance(data, memoryview) or not hasattr(data, "dtype"):
             raise
         return False  # NumPy exports no format for dates
-    return view.c_contiguous and len(view.format) == 1 and view.format != "O"
+    # CPython 3.11 and 3.12 crash on collecting a memoryview that has exports, but not one that NumPy holds.
+    return type(data) is not memoryview and view.c_contiguous and len(view.format) == 1 and view.format != "O"
 
 
 def _as_array(data: Data, what: str) -> Any:
@@ -86,8 +87,8 @@ def writable(data: Data, size: int, *, shrink: bool = True, what: str = "the des
 
 def lease(pointer: Pointer, data: Data) -> object:
     """An object that keeps host memory alive and unresizable for as long as it lives."""
-    owner = data.obj if isinstance(data, memoryview) else data
+    owner: Any = data.obj if isinstance(data, memoryview) else data
     while getattr(owner, "base", None) is not None:
         owner = owner.base
     # NumPy's resize(refcheck=False) ignores exports, but not weak references.
-    return (pointer, weakref.ref(owner)) if hasattr(owner, "resize") and hasattr(owner, "dtype") else pointer
+    return (pointer, weakref.ref(owner)) if hasattr(owner, "__array_finalize__") else pointer

@@ -4,9 +4,10 @@ import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
+from .constants import MEM_SIZE
 from .errors import call, enum2str, error
-from .handles import Object
-from .native import NULL, ffi
+from .handles import Handle, Object
+from .native import NULL, ffi, lib
 from .numbers import within
 
 _T = TypeVar("_T")
@@ -88,6 +89,14 @@ def wrapper(kind: Callable[[], type[_O]]) -> Callable[[bytes], _O | None]:
     return lambda raw: kind().from_id(handle) if (handle := size_t(raw)) else None
 
 
+def memory_size(value: object) -> int:
+    """The bytes of the memory object that a handle owns, and 0 for anything else."""
+    size = ffi.new(size_t.pointer)
+    if isinstance(value, Handle) and value.entry_point is lib.clReleaseMemObject:
+        lib.clGetMemObjectInfo(value, MEM_SIZE, size_t.size, size, NULL)
+    return int(size[0])
+
+
 class Info(property, Generic[_T]):
     """A getter that answers one query. The answer is kept unless it `changes`."""
 
@@ -120,7 +129,7 @@ class Info(property, Generic[_T]):
 
     if TYPE_CHECKING:
 
-        @overload  # type: ignore[override]
+        @overload
         def __get__(self, owner: None, kind: type, /) -> Self: ...
         @overload
         def __get__(self, owner: object, kind: type | None = None, /) -> _T: ...

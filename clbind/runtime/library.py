@@ -1,28 +1,25 @@
 """Finds and opens the OpenCL library, on first use."""
 
+import ctypes
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING
 
 from . import constants as c
 from .errors import error
 from .native import NULL, ffi, lib
-
-if TYPE_CHECKING:
-    import ctypes
 
 _SYSTEM_LIBRARY = {"win32": "OpenCL.dll", "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL"}.get(
     sys.platform, "libOpenCL.so.1"
 )
 INSTALL_ADVICE = (
     "Install your GPU's OpenCL driver, or a CPU driver: clbind's [cpu] extra (pip install '.[cpu]' in its "
-    "checkout) or PoCL (apt install pocl-opencl-icd). `python -m clbind doctor` shows what was found"
+    "checkout) or PoCL (apt install pocl-opencl-icd)"
 )
 
 # Intel's runtime has empty RUNPATH entries, so it would look for these in the current directory.
-_INTEL_SYSTEM_NEEDS = ["libdl.so.2", "librt.so.1", "libm.so.6", "libpthread.so.0", "libz.so.1", "libgcc_s.so.1", "libstdc++.so.6"]
-_INTEL_OWN_NEEDS = ("libintlc.so.5", "libimf.so", "libsvml.so", "libirng.so")
+_INTEL_SYSTEM_NEEDS = "libdl.so.2 librt.so.1 libm.so.6 libpthread.so.0 libz.so.1 libgcc_s.so.1 libstdc++.so.6"
+_INTEL_OWN_NEEDS = "libintlc.so.5 libimf.so libsvml.so libirng.so"
 
 _lock = threading.RLock()
 _path: str | None = None
@@ -64,18 +61,10 @@ def _not_found(problem: str) -> Exception:
     return error("clGetPlatformIDs", c.PLATFORM_NOT_FOUND_KHR, f"{problem}. {INSTALL_ADVICE}")
 
 
-def _open(path: str) -> "ctypes.CDLL":
-    import ctypes
-
-    return ctypes.CDLL(path)
-
-
 def _bind(path: str) -> None:
-    import ctypes
-
-    library = _open(path)
+    library = ctypes.CDLL(path)
     for index, name in enumerate(ffi.string(lib.clbind_entry_names).decode().split()):
-        address = ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value
+        address = ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value
         lib.clbind_entries[index] = ffi.cast("void *", address or 0)
 
 
@@ -96,14 +85,18 @@ def cpu_runtime() -> str | None:
     return None
 
 
-def _bind_cpu_runtime(runtime: str) -> str:
-    folder = os.path.dirname(runtime)
-    loader = os.path.join(folder, _SYSTEM_LIBRARY)
+def open_cpu_runtime(runtime: str) -> None:
+    """Load the [cpu] extra's driver, after all that it needs."""
     if sys.platform == "linux":
-        for need in (*_INTEL_SYSTEM_NEEDS, *(os.path.join(folder, name) for name in _INTEL_OWN_NEEDS)):
-            _open(need)
-    _open(runtime)
+        own = [os.path.join(os.path.dirname(runtime), name) for name in _INTEL_OWN_NEEDS.split()]
+        for need in _INTEL_SYSTEM_NEEDS.split() + own:
+            ctypes.CDLL(need)
+    ctypes.CDLL(runtime)
 
+
+def _bind_cpu_runtime(runtime: str) -> str:
+    open_cpu_runtime(runtime)
+    loader = os.path.join(os.path.dirname(runtime), _SYSTEM_LIBRARY)
     # The loader reads the variable once. Child processes must not inherit it.
     before = os.environ.get("OCL_ICD_FILENAMES")
     os.environ["OCL_ICD_FILENAMES"] = runtime
@@ -119,8 +112,6 @@ def _bind_cpu_runtime(runtime: str) -> str:
 
 def call_glx(name: str) -> int:
     """What a GLX function returns, or 0 if the process has not loaded GLX."""
-    import ctypes
-
     for path in (None, "libGLX.so.0", "libGL.so.1"):
         try:
             function = getattr(ctypes.CDLL(path, mode=getattr(os, "RTLD_NOLOAD", 0)), name)

@@ -1,5 +1,6 @@
 """Rectangles in linear memory. Python's integers do not wrap, so no check here can overflow."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from . import constants as c
@@ -65,7 +66,14 @@ class Rectangle:
         """Whether it shares a byte with another rectangle that is moved up by `shift` bytes."""
         if other.start + shift >= self.stop or other.stop + shift <= self.start:
             return False
-        width, height, depth = other.lengths
-        layers = (other.start + shift + z * other.slice_pitch for z in range(depth))
-        rows = (layer + y * other.row_pitch for layer in layers for y in range(height))
-        return any(self.touches(row, row + width) for row in rows)
+        return any(self.touches(row + shift, row + shift + other.lengths[0]) for row in other.row_starts())
+
+    def coordinates(self, shift: int) -> Triple:
+        """The x, y and z of its first byte, once that is moved up by `shift` bytes."""
+        z, rest = divmod(self.start + shift, self.slice_pitch)
+        return rest % self.row_pitch, rest // self.row_pitch, z
+
+    def row_starts(self) -> Iterator[int]:
+        """The first byte of each row."""
+        layers = (self.start + z * self.slice_pitch for z in range(self.lengths[2]))
+        return (layer + y * self.row_pitch for layer in layers for y in range(self.lengths[1]))

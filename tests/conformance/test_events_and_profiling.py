@@ -65,8 +65,7 @@ def test_profiling_times_are_in_order(ctx, device, built, buffer, command):
     assert event.duration == (times[3] - times[2]) / 1e9 <= elapsed + 0.01
 
 
-def test_no_times_without_a_profiling_queue(queue, buffer, defect):
-    defect("oclgrind", "21.10", "profiles every queue")
+def test_no_times_without_a_profiling_queue(queue, buffer):
     event = queue.fill_buffer(buffer, b"x", 0, 4)
     event.wait()
     with refused(cl.PROFILING_INFO_NOT_AVAILABLE):

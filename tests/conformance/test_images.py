@@ -87,7 +87,7 @@ def test_write_a_region_with_pitches(ctx, queue, shape):
 @shapes(*(kind for kind in SHAPES if kind is not cl.Image1DBuffer))
 @pytest.mark.parametrize("flags", [cl.MEM_COPY_HOST_PTR, cl.MEM_USE_HOST_PTR], ids=["copied", "used"])
 def test_create_from_data_with_pitches(ctx, queue, defect, shape, flags):
-    if shape.kind is not cl.Image1D:
+    if flags == cl.MEM_USE_HOST_PTR:
         defect("oclgrind", "21.10", "ignores the pitches of a new image's data")
     host, pitches = padded(shape, shape.lengths)
     image = ctx.image(flags, *RGBA8, shape.type, *shape.sizes, *pitches, data=aligned(host))

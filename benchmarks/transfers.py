@@ -1,0 +1,45 @@
+"""Blocking reads and writes of NumPy memory."""
+
+import numpy as np
+import pyopencl as py
+from harness import bytes_name, heading
+
+import clbind as cl
+
+SIZES = 64, 4096, 100_000, 1 << 20, 5_000_000, 12 << 20, 50_000_000, 256 << 20, 1 << 30
+
+
+def run(bench):
+    heading("Blocking transfers")
+    for size in SIZES if bench.computes else SIZES[:1]:
+        cases(bench, np.empty(size, "u1"), bytes_name(size))
+    if bench.is_gpu:
+        cases(bench, cl.pinned(bench.queue, 256 << 20, "u1"), "256 MiB, `cl.pinned`")
+
+
+def cases(bench, host, label):
+    size = host.size
+    host[:] = np.resize(np.arange(251, dtype="u1"), size)
+    buffer, sample = bench.ctx.buffer(0, size), host[::997].copy()
+    statements = {
+        "write": ("queue.write_buffer(buffer, True, 0, host)", "py.enqueue_copy(py_queue, buffer, host)"),
+        "read": ("queue.read_buffer(buffer, True, 0, size, host)", "py.enqueue_copy(py_queue, host, buffer)"),
+    }
+    for direction, (ours, theirs) in statements.items():
+
+        def check(count, reading=direction == "read"):
+            if not reading:
+                host[::997] = 0
+                bench.queue.read_buffer(buffer, True, 0, size, host)
+            assert np.array_equal(host[::997], sample)
+
+        bench.compare(
+            f"{direction} {label}",
+            bench.loop(ours, buffer=buffer, host=host, size=size),
+            bench.loop(theirs, buffer=py.Buffer.from_int_ptr(buffer.id), host=host),
+            bench.in_c(bench.plain.transfer, buffer.id, host.ctypes.data, size, direction == "write"),
+            count=min(max(20_000_000 // size, 1), 200),
+            rounds=5 if size > 300 << 20 else 15,
+            check=check,
+            size=size,
+        )

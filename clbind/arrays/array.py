@@ -1,0 +1,339 @@
+"""Typed arrays on the device, and their views."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any, NoReturn, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from ..kernels.parameters import BufferPointer, DeviceArray
+from ..objects.event import Event
+from ..objects.memory import Buffer
+from ..objects.queue import Queue
+from ..objects.staging import page_locked
+from ..runtime import constants as c
+from ..runtime.errors import error
+from ..runtime.handles import live
+from ..runtime.native import ffi
+from ..runtime.numbers import unsigned
+from . import copying, launching, layouts
+from .copying import Place
+from .dtypes import DType, HostArray, storable
+from .layouts import Layout, Shape
+from .pool import Storage
+
+
+def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
+    """A checked shape and dtype. As in NumPy, a dtype's own shape joins the array's."""
+    kind = storable(np.dtype(dtype))
+    return layouts.checked_shape(shape) + kind.shape, kind.base
+
+
+class Array(DeviceArray):
+    """An array on the device, whose contents start undefined. Indexing gives views, as in NumPy.
+
+    `flags` is a set of `MEM_` access bits. Any array or view can be a kernel argument.
+    """
+
+    __slots__ = ("__weakref__", "_dtype", "_is_view", "_layout", "_queue", "_storage", "_whole")
+
+    def __init__(self, queue: Queue, shape: Any, dtype: npt.DTypeLike, flags: int = 0) -> None:
+        shape, self._dtype = described(shape, dtype)
+        self._storage = Storage(queue, prod(shape) * self._dtype.itemsize, unsigned(flags, "flags"))
+        self._layout = layouts.packed(shape, self._dtype.itemsize)
+        self._queue, self._whole, self._is_view = queue, True, False
+
+    @staticmethod
+    def _of(queue: Queue, storage: Storage, layout: Layout, dtype: DType) -> Array:
+        array = Array.__new__(Array)
+        array._queue, array._storage, array._layout, array._dtype = queue, storage, layout, dtype
+        array._whole = (
+            not layout.offset and prod(layout.shape) * layout.itemsize == storage.nbytes and layout.contiguous
+        )
+        array._is_view = True
+        return array
+
+    def _view(self, layout: Layout) -> Array:
+        return Array._of(self._queue, self._storage, layout, self._dtype)
+
+    @property
+    def _place(self) -> Place:
+        return Place(self._storage, self._layout)
+
+    @property
+    def queue(self) -> Queue:
+        """The queue of its own commands. A launch on another queue is ordered with these."""
+        return self._queue
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        return self._layout.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._layout.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """The type of an element."""
+        return self._dtype
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return prod(self._layout.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of its elements."""
+        return self.size * self._layout.itemsize
+
+    @property
+    def flags(self) -> int:
+        """The `MEM_` bits that made it."""
+        return self._storage.flags
+
+    @property
+    def buffer(self) -> Buffer:
+        """The root buffer, which may be a little larger. Ordering its use on other queues is up to you."""
+        self._storage.pool = None
+        return self._storage.buffer
+
+    @property
+    def offset(self) -> int:
+        """The bytes from the start of `buffer` to the first element."""
+        return self._layout.offset
+
+    @property
+    def strides(self) -> Shape:
+        """The bytes from an element to the next along each axis."""
+        return self._layout.strides
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array with no axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Any:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a device array has no truth value; use get() or size")
+
+    def __repr__(self) -> str:
+        view = f", a view at offset {self.offset} with strides {self.strides}" if self._is_view else ""
+        return f"<clbind.Array {self.shape} of {self._dtype}{view}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Array lives on this process's device and cannot be pickled; send array.get()")
+
+    def __getitem__(self, index: Any) -> Array:
+        return self._view(layouts.indexed(self._layout, index))
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self[index].set(values)
+
+    def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in another order, by default reversed."""
+        return self._view(layouts.transposed(self._layout, _unpacked(axes)))
+
+    @property
+    def T(self) -> Array:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    def reshape(self, *shape: Any) -> Array:
+        """The elements in another shape. As in NumPy, a view where strides allow it, and else a copy."""
+        wanted = layouts.inferred(_unpacked(shape), self.size)
+        layout = layouts.reshaped(self._layout, wanted)
+        return self._view(layout) if layout else self.copy().reshape(wanted)
+
+    def view(self, dtype: npt.DTypeLike) -> Array:
+        """The same bytes as another dtype. Another size changes the last axis, which must be contiguous."""
+        if (kind := np.dtype(dtype)) != storable(kind) or kind.shape:
+            raise ValueError(f"a view needs a dtype in native byte order and with no shape, not {kind}")
+        return Array._of(self._queue, self._storage, layouts.retyped(self._layout, kind.itemsize), kind)
+
+    def view_offset(self, offset: int, count: int | None = None) -> Array:
+        """A flat view of `count` elements from `offset` on, by default up to the end."""
+        start = unsigned(offset, "the offset")
+        stop = max(self.size, start) if count is None else start + unsigned(count, "the count")
+        if stop > self.size:
+            raise IndexError(
+                f"{stop - start} elements at offset {start} run past the {self.size} of {self!r}"
+            )
+        if (flat := layouts.reshaped(self._layout, (self.size,))) is None:
+            raise ValueError(f"the elements of {self!r} are not evenly spaced, so no flat view has them")
+        return self._view(flat)[start:stop]
+
+    def _allow(self, forbidden: int, routine: str) -> None:
+        if self.flags & (forbidden | c.MEM_HOST_NO_ACCESS):
+            raise error(
+                routine, c.INVALID_OPERATION, f"the flags {self.flags:#x} forbid this access to {self!r}"
+            )
+
+    def _download(self, blocking: bool) -> tuple[HostArray, Event | None]:
+        self._allow(c.MEM_HOST_WRITE_ONLY, "clEnqueueReadBuffer")
+        queue, result = self._queue, np.empty(self.shape, self._dtype)
+        storage, layout = self._place if self._layout.contiguous else copying.gathered(queue, self._place)
+        offset = layout.offset if result.size else 0
+        return result, queue.read_buffer(storage.on(queue), blocking, offset, result.nbytes, result)
+
+    def get(self) -> HostArray:
+        """The elements as a new NumPy array. Only their bytes cross the bus."""
+        return self._download(True)[0]
+
+    async def get_async(self) -> HostArray:
+        """Await what `get` blocks for."""
+        if not self._layout.contiguous:
+            await copying.prepare(self._queue)
+        result, done = self._download(False)
+        await cast(Event, done)
+        return result
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ValueError("a device array cannot become a NumPy array without a copy")
+        return np.asarray(self.get(), dtype)
+
+    def _assign(self, values: Any, blocking: bool) -> Event | None:
+        queue = self._queue
+        if isinstance(values, Array):
+            if values.dtype != self._dtype:
+                raise TypeError(
+                    f"cannot assign {values.dtype} to {self._dtype} on the device; convert on the host"
+                )
+            source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
+            return copying.copy(queue, self._place, source)
+
+        self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
+        data = np.asarray(values, self._dtype)
+        layout = layouts.packed(data.shape, data.itemsize)
+        spread = layouts.broadcast(layout, self.shape)
+        if not self.size:
+            return None
+        if data.size == self.size and self._layout.contiguous:
+            return queue.write_buffer(self._storage.on(queue), blocking, self.offset, data)
+        staged = copying.scratch(queue, layout).storage
+        queue.write_buffer(staged.on(queue), blocking, 0, data, event=False)
+        return copying.copy(queue, self._place, Place(staged, spread))
+
+    def set(self, values: Any) -> None:
+        """Assign host values, converted and broadcast as NumPy does, or another `Array` of this dtype."""
+        if isinstance(values, int | float | complex | np.generic):
+            self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
+            self.fill(values)
+        else:
+            self._assign(values, True)
+
+    async def set_async(self, values: Any) -> None:
+        """Await `set`. Leave the values unchanged until then."""
+        source_is_plain = values._layout.contiguous if isinstance(values, Array) else True
+        if not (self._layout.contiguous and source_is_plain and np.shape(values) == self.shape):
+            await copying.prepare(self._queue)
+        await (self._assign(values, False) or cast(Event, self._queue.marker()))
+
+    def fill(self, value: Any) -> None:
+        """Give every element one value, which is a tuple for a vector or struct."""
+        if (element := np.asarray(value, self._dtype)).ndim:
+            raise ValueError(f"fill takes one value of {self._dtype}, not the shape {element.shape}")
+        self._fill(element.tobytes())
+
+    def _fill(self, element: bytes) -> None:
+        queue, pattern = self._queue, element[:1] if len(set(element)) == 1 else element
+        if not self.size:
+            return
+        if self._layout.contiguous and not (128 % len(pattern) or self.offset % len(pattern)):
+            queue.fill_buffer(self._storage.on(queue), pattern, self.offset, self.nbytes, event=False)
+            return
+        one = copying.scratch(queue, layouts.packed((), len(element)))
+        queue.write_buffer(one.storage.on(queue), False, 0, element, event=False)
+        copying.copy(queue, self._place, Place(one.storage, layouts.broadcast(one.layout, self.shape)))
+
+    def zero(self, count: int | None = None) -> None:
+        """Clear the first `count` elements in C order, by default all."""
+        if count is None or (count := unsigned(count, "the count")) == self.size:
+            self._fill(bytes(self._layout.itemsize))
+        elif count > self.size:
+            raise IndexError(f"cannot clear {count} elements of {self!r}")
+        elif count:
+            rows, rest = divmod(count, self.size // len(self))
+            self[:rows].zero()
+            self[rows].zero(rest)
+
+    def copy(self) -> Array:
+        """A new contiguous array with these elements."""
+        duplicate = Array(self._queue, self.shape, self._dtype, self.flags)
+        copying.copy(self._queue, duplicate._place, self._place)
+        return duplicate
+
+    def _resizable(self, size: Any) -> Shape:
+        if self._is_view:
+            raise ValueError(f"a view cannot be resized: {self!r}")
+        return layouts.checked_shape(size)
+
+    def resize(self, size: Any) -> None:
+        """Move to new memory of this length or shape. Elements that fit are kept, and new ones are zero.
+
+        Views made earlier stay on the old memory.
+        """
+        new = Array(self._queue, self._resizable(size), self._dtype, self.flags)
+        kept = min(self.size, new.size)
+        new.view_offset(0, kept).set(self.view_offset(0, kept))
+        new.view_offset(kept).zero()
+        self._storage, self._layout = new._storage, new._layout
+
+    def resize_ib(self, size: Any) -> None:
+        """`resize`, but only if that makes it bigger."""
+        if prod(self._resizable(size)) > self.size:
+            self.resize(size)
+
+    def _direct(self, queue: Queue, parameter: BufferPointer) -> Buffer:
+        storage = self._storage
+        if not self._whole:
+            raise LookupError("a view needs copying")
+        if (
+            self._dtype not in parameter.accepted
+            or storage.flags
+            or storage.buffer._argument_in is not parameter.scope
+        ):
+            self._check(parameter)
+        return storage.on(queue)
+
+    _check = launching.check
+    _launch = staticmethod(launching.launch_with_arrays)
+
+
+def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Numbers that were given either one by one or as a sequence."""
+    return tuple(arguments[0]) if len(arguments) == 1 and np.iterable(arguments[0]) else arguments
+
+
+def to_device(queue: Queue, values: npt.ArrayLike, flags: int = 0) -> Array:
+    """A new array with the shape, dtype and elements of a NumPy array."""
+    data = np.asarray(values)
+    array = Array(queue, data.shape, data.dtype, flags)
+    if flags & (c.MEM_HOST_READ_ONLY | c.MEM_HOST_NO_ACCESS):
+        array.set(to_device(queue, data))
+    else:
+        queue.write_buffer(array._storage.on(queue), True, 0, data, event=False)
+    return array
+
+
+def zeros(queue: Queue, shape: Any, dtype: npt.DTypeLike, flags: int = 0) -> Array:
+    """A new array of zeros."""
+    array = Array(queue, shape, dtype, flags)
+    array.zero()
+    return array
+
+
+def pinned(queue: Queue, shape: Any, dtype: npt.DTypeLike) -> HostArray:
+    """A NumPy array in page-locked memory, which moves to and from the device at the bus's full speed."""
+    lane = live(queue, Queue, "the queue", "clCreateBuffer")._lane
+    lengths, kind = described(shape, dtype)
+    size = prod(lengths) * kind.itemsize or 1
+    return np.ndarray(lengths, kind, ffi.buffer(page_locked(lane, size), size))

@@ -1,0 +1,150 @@
+"""Copies between views on the device: by a plain copy, a rectangle copy or a kernel."""
+
+from __future__ import annotations
+
+from math import gcd, prod
+from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from ..objects.commands import QueueState
+from ..objects.event import Event
+from ..objects.kernel import Kernel
+from ..objects.program import Program
+from ..objects.queue import Queue
+from ..objects.scope import Scope
+from ..runtime import constants as c
+from .layouts import Layout, merged, packed
+from .pool import Storage
+
+_SOURCE = Path(__file__).with_name("copy.cl")
+_KERNEL_AXES = 8
+_GROUP = 256
+# A rectangle copy has a cost for each row, which a kernel beats on many short rows.
+_LONG_ROW, _FEW_ROWS = 512, 1024
+
+# Only the handle is kept for a context, since a `Program` would keep its own key alive.
+_programs: WeakKeyDictionary[Scope, int] = WeakKeyDictionary()
+_kernels: WeakKeyDictionary[QueueState, dict[int, Kernel]] = WeakKeyDictionary()
+
+
+class Place(NamedTuple):
+    """Elements on the device."""
+
+    storage: Storage
+    layout: Layout
+
+
+def scratch(queue: Queue, like: Layout) -> Place:
+    """New memory for the elements of a view, with no gaps."""
+    return Place(Storage(queue, prod(like.shape) * like.itemsize), packed(like.shape, like.itemsize))
+
+
+async def prepare(queue: Queue) -> None:
+    """Build the copying kernels without stalling the event loop."""
+    if (scope := queue._lane.scope) not in _programs:
+        _programs.setdefault(scope, (await queue.context.build_program_async(_SOURCE.read_bytes()))._handle)
+
+
+def _kernel(queue: Queue, unit: int) -> Kernel:
+    kernels, scope = _kernels.setdefault(queue._lane, {}), queue._lane.scope
+    if unit not in kernels:
+        if scope not in _programs:
+            _programs.setdefault(scope, queue.context.build_program(_SOURCE.read_bytes())._handle)
+        kernels[unit] = Program.from_id(_programs[scope]).kernel(f"copy{unit}")
+    return kernels[unit]
+
+
+class _Walk(NamedTuple):
+    """A copy as runs of bytes. Each axis is (length, destination's stride, source's stride)."""
+
+    to: int
+    start: int
+    axes: list[tuple[int, int, int]]
+    run: int
+
+
+def _walk(dst: Layout, src: Layout) -> _Walk:
+    to, start, axes = dst.offset, src.offset, []
+    for length, out, into in zip(dst.shape, dst.strides, src.strides, strict=True):
+        if out < 0:  # The order of the elements does not matter, so walk the destination upwards.
+            to, start, out, into = to + (length - 1) * out, start + (length - 1) * into, -out, -into
+        axes.append((length, out, into))
+    axes = merged(sorted(axes, key=lambda axis: -axis[1]))
+    run = dst.itemsize * (axes.pop()[0] if axes and axes[-1][1:] == (dst.itemsize,) * 2 else 1)
+    return _Walk(to, start, axes, run)
+
+
+def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
+    """The numbers for `copy_buffer_rect`, if it can do the copy and do it well."""
+    if len(walk.axes) > 2 or (walk.run < _LONG_ROW and prod(axis[0] for axis in walk.axes) > _FEW_ROWS):
+        return None
+    height, *rows = walk.axes[-1]
+    depth, *slices = walk.axes[0] if len(walk.axes) == 2 else (1, rows[0] * height, rows[1] * height)
+    origins, pitches = [], []
+    for offset, row, layer in zip((walk.to, walk.start), rows, slices, strict=True):
+        if row < walk.run or layer < row * height or layer % row or offset % row + walk.run > row:
+            return None
+        origins.append((offset % row, offset // row, 0))
+        pitches.append((row, layer))
+    return *origins[1], *origins[0], walk.run, height, depth, *pitches[1], *pitches[0]
+
+
+def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event | None:
+    to, start, axes, run = walk
+    if len(axes) >= _KERNEL_AXES:
+        (length, out, into), *inner = axes
+        parts = (_Walk(to + step * out, start + step * into, inner, run) for step in range(length))
+        return [_by_kernel(queue, dst, src, part) for part in parts][-1]
+    unit = gcd(16, to, start, run, *(stride for axis in axes for stride in axis[1:]))
+    steps = [(run // unit, 1, 1)] * (run > unit) + [
+        (n, out // unit, into // unit) for n, out, into in axes[::-1]
+    ]
+    lengths, outs, ins = zip(*steps, *[(1, 0, 0)] * (_KERNEL_AXES - len(steps)), strict=True)
+    kernel, count = _kernel(queue, unit), prod(lengths)
+    group = min(_GROUP, queue.device.max_work_group_size)
+    arguments = dst.on(queue), to // unit, outs, src.on(queue), start // unit, ins, lengths, count
+    return kernel(queue, count + -count % group, group, *arguments)
+
+
+def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
+    """Copy the elements of one view to another of the same shape, which may overlap it."""
+    if 0 in dst.layout.shape:
+        return None
+    if dst.storage is src.storage:
+        written, read = dst.layout.span, src.layout.span
+        if written.start < read.stop and read.start < written.stop:
+            return copy(queue, dst, gathered(queue, src))
+    walk = _walk(dst.layout, src.layout)
+    if not walk.axes:
+        return queue.copy_buffer(src.storage.on(queue), dst.storage.on(queue), walk.start, walk.to, walk.run)
+    if dst.storage is not src.storage and (numbers := _rectangle(walk)):
+        return queue.copy_buffer_rect(src.storage.on(queue), dst.storage.on(queue), *numbers)  # type: ignore[arg-type]
+
+    # No kernel may touch memory against its flags, so such memory takes a detour.
+    if src.storage.flags & c.MEM_WRITE_ONLY:
+        return copy(queue, dst, _detour(queue, src)[0])
+    if dst.storage.flags & c.MEM_READ_ONLY:
+        stand_in, original, all_bytes = _detour(queue, dst)
+        copy(queue, stand_in, src)
+        return copy(queue, original, all_bytes)
+    return _by_kernel(queue, dst.storage, src.storage, walk)
+
+
+def _detour(queue: Queue, place: Place) -> tuple[Place, Place, Place]:
+    """A view's twin in a copy of all the bytes that it spans; then those bytes, and their copy."""
+    span = place.layout.span
+    original = Place(place.storage, packed((len(span),), 1, span.start))
+    all_bytes = gathered(queue, original)
+    return (
+        Place(all_bytes.storage, place.layout._replace(offset=place.layout.offset - span.start)),
+        original,
+        all_bytes,
+    )
+
+
+def gathered(queue: Queue, src: Place) -> Place:
+    """A copy of a view's elements, with no gaps."""
+    dst = scratch(queue, src.layout)
+    copy(queue, dst, src)
+    return dst

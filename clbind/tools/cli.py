@@ -1,0 +1,118 @@
+"""The command line."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..objects.default import default_queue
+from ..objects.device import Device
+from ..objects.kernel import Kernel
+from ..objects.platform import Platform, platforms
+from ..runtime import constants as c
+from ..runtime.errors import OpenCLError
+from ..runtime.handles import Object
+from .demo import demo
+from .doctor import doctor
+
+_SUMMARY = (
+    "type version driver_version opencl_c_version max_compute_units max_clock_frequency max_work_group_size "
+    "max_work_item_sizes global_mem_size max_mem_alloc_size local_mem_size max_constant_buffer_size "
+    "host_unified_memory image_support image2d_max_width image2d_max_height extensions"
+)
+_TYPES = {name: getattr(c, f"DEVICE_TYPE_{name}") for name in ("CPU", "GPU", "ACCELERATOR", "CUSTOM")}
+_QUALIFIERS = {
+    c.KERNEL_ARG_ADDRESS_GLOBAL: "global",
+    c.KERNEL_ARG_ADDRESS_CONSTANT: "constant",
+    c.KERNEL_ARG_ADDRESS_LOCAL: "local",
+    c.KERNEL_ARG_ACCESS_READ_ONLY: "read_only",
+    c.KERNEL_ARG_ACCESS_WRITE_ONLY: "write_only",
+    c.KERNEL_ARG_ACCESS_READ_WRITE: "read_write",
+}
+
+
+def _getters(owner: Platform | Device) -> dict[str, Any]:
+    """Every plain value that the driver answers."""
+    values = {}
+    for name, getter in vars(type(owner)).items():
+        if isinstance(getter, property) and not name.startswith("_") and not name.endswith("_ext"):
+            try:
+                value = getattr(owner, name)
+            except OpenCLError:
+                continue
+            if value is not None and not isinstance(value, Object):
+                values[name] = value
+    return values
+
+
+def _readable(name: str, value: Any) -> object:
+    if name == "type":
+        return " ".join(kind for kind, bit in _TYPES.items() if value & bit)
+    if name.endswith(("mem_size", "alloc_size", "buffer_size")):
+        unit = min(max(value.bit_length() - 1, 0) // 10, 3)
+        return f"{value} ({value / 1024**unit:.4g} {('B', 'KiB', 'MiB', 'GiB')[unit]})"
+    return " ".join(value.split()) if isinstance(value, str) else value
+
+
+def info(as_json: bool) -> int:
+    """Print the platforms, their devices and the limits."""
+    found = [
+        {**_getters(each), "devices": [_getters(device) for device in each.devices()]} for each in platforms()
+    ]
+    if as_json:
+        print(json.dumps({"platforms": found}, indent=2))
+        return 0
+    for number, platform in enumerate(found):
+        print(f"platform {number}: {platform['name']}, {platform['version']}")
+        for index, device in enumerate(platform["devices"]):
+            print(f"  device {number}:{index}: {device['name']}")
+            for name in filter(device.__contains__, _SUMMARY.split()):
+                print(f"    {name:26}{_readable(name, device[name])}")
+    return 0
+
+
+def _declaration(kernel: Kernel, index: int) -> str:
+    type_name, space = kernel.arg_type_name(index), _QUALIFIERS.get(kernel.arg_address_qualifier(index))
+    access = None if type_name.endswith("*") else _QUALIFIERS.get(kernel.arg_access_qualifier(index))
+    const = space == "global" and kernel.arg_type_qualifier(index) & c.KERNEL_ARG_TYPE_CONST
+    return " ".join(
+        filter(None, (access or space, "const" if const else "", type_name, kernel.arg_name(index)))
+    )
+
+
+def build(path: Path, options: str) -> int:
+    """Build a file, and print its log and its kernels."""
+    queue = default_queue()
+    program = queue.context.build_program(path, options)
+    if log := program.build_log(queue.device).strip():
+        print(log, file=sys.stderr)
+    for kernel in (kernels := sorted(program.kernels_in_program(), key=lambda each: each.function_name)):
+        print(f"{kernel.function_name}({', '.join(_declaration(kernel, i) for i in range(kernel.num_args))})")
+        print(f'  setf "{kernel.setf_format}"' + "  (set each ? with set_arg)" * ("?" in kernel.setf_format))
+    if not kernels:
+        print(f"{path} builds, but has no kernel")
+    return 0
+
+
+def main() -> int:
+    """Run the command that the arguments name."""
+    parser = argparse.ArgumentParser("clbind", description="OpenCL tools. CLBIND_DEVICE picks the device.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    command = commands.add_parser("info", help="list the platforms, devices and limits")
+    command.add_argument("--json", dest="as_json", action="store_true", help="print every value, as JSON")
+    command.set_defaults(run=info)
+    commands.add_parser("doctor", help="check the drivers, and run a kernel on each device").set_defaults(
+        run=doctor
+    )
+    command = commands.add_parser("build", help="build a kernel file, and print its log or its kernels")
+    command.add_argument("path", metavar="FILE", type=Path)
+    command.add_argument("--options", default="", help='build options, as in --options="-D N=4"')
+    command.set_defaults(run=build)
+    commands.add_parser("demo", help="render a Julia set into julia.png").set_defaults(run=demo)
+    arguments = vars(parser.parse_args())
+    try:
+        return int(arguments.pop("run")(**arguments))
+    except (OpenCLError, OSError) as failure:
+        print(f"clbind: {failure}", file=sys.stderr)
+        return 1

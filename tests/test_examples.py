@@ -1,0 +1,82 @@
+"""Every example, and every Python block of the README and the docs, runs on the default device."""
+
+import ctypes.util
+import re
+import shlex
+
+import pytest
+from PIL import Image
+from support import ROOT, Child, needs_program
+
+from clbind.runtime import library
+
+PRINTS = {
+    "list_devices.py": "RGBA: ",
+    "buffers.py": "..Harbour...\n",
+    "first_kernel.py": "[5.0, 10.0, 15.0, 20.0]\n",
+    "out_of_order.py": "with barriers: [11, 22, 33]\nwith wait lists: [111, 222, 333]\n",
+    "julia_animation.py": "36 frames",
+    "async_jobs.py asyncio": "right: 100\ntimed out: 1\n",
+    "async_jobs.py trio": "right: 100\ntimed out: 1\n",
+    "blur_large.py": "[0.0, 0.0, 20.0, 20.0, 20.0, 20.0, 20.0, 0.0, 0.0]",
+    "tune_matmul.py": "is right: True",
+    "clblast_gemm.py": "product: True",
+    "worker_processes.py": "all squared: True",
+    "worker_processes.py spawn": "all squared: True",
+}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+@pytest.fixture
+def python(tmp_path):
+    return Child({"XDG_CACHE_HOME": str(tmp_path)})
+
+
+def test_no_example_is_left_out():
+    assert {path.name for path in (ROOT / "examples").glob("*.py")} == {name.split()[0] for name in PRINTS}
+
+
+@pytest.mark.parametrize("command", PRINTS)
+def test_example(python, tmp_path, command):
+    name, *arguments = command.split()
+    if "clblast" in name:
+        needs_program(ctypes.util.find_library("clblast"), "CLBlast")
+        needs_program(library.load() == "libOpenCL.so.1", "a system driver, which CLBlast needs,")
+    assert (
+        PRINTS[command] in python.run(ROOT / "examples" / name, *arguments, cwd=tmp_path, timeout=300).stdout
+    )
+    if "julia" in name:
+        with Image.open(tmp_path / "julia.gif") as animation:
+            assert animation.n_frames == 36
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_page(python, tmp_path, page):
+    """A page's blocks run in order as one program. A comment after `print(...)` is what it must print."""
+    code = "\n".join(blocks(page, "python"))
+    (tmp_path / "page.py").write_text(code, encoding="utf-8")
+    result = python.run("page.py", cwd=tmp_path)
+    for promised in re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE):
+        assert promised in result.stdout.splitlines()
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_the_files_in_commands_exist(page):
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists()
+    for word in shlex.split(" ".join(blocks(page, "sh")), comments=True):
+        assert not re.match(r"(tests|benchmarks|examples|docs)/", word) or (ROOT / word).exists()
+
+
+def test_the_reference_is_current(python):
+    generated = python.run(ROOT / "docs" / "make_reference.py").stdout
+    assert generated == (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")

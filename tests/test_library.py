@@ -1,0 +1,75 @@
+"""Importing, finding the library, and choosing a device."""
+
+import subprocess
+import sys
+
+import pytest
+from support import Child
+
+from clbind.runtime import library
+
+
+@pytest.fixture
+def no_system_driver(tmp_path):
+    (tmp_path / "vendors").mkdir()
+    return Child({"OCL_ICD_VENDORS": f"{tmp_path}/vendors/", "OCL_ICD_FILENAMES": "", "CLBIND_DEVICE": ""})
+
+
+def test_import_is_light():
+    Child({"CLBIND_LIBRARY": "/no/such/library"})(
+        """
+        import sys, threading, clbind
+        assert not {"numpy", "anyio", "asyncio"} & set(sys.modules) and threading.active_count() == 1
+        assert {"Array", "tune", "trace", "Residency"} <= set(dir(clbind))
+        assert all(getattr(clbind, name).__doc__ for name in dir(clbind) if name[0] != "_")
+        """,
+        opened=False,
+    )
+
+
+def test_a_library_that_does_not_load():
+    result = Child({"CLBIND_LIBRARY": "/no/such/library"})("", status=1)
+    assert "CLBIND_LIBRARY=/no/such/library does not load" in result.stderr
+
+
+def test_a_missing_entry_point(tmp_path):
+    (tmp_path / "empty.c").write_text("int unrelated;")
+    subprocess.run(["cc", "-shared", "-o", "empty.so", "empty.c"], cwd=tmp_path, check=True)
+    result = Child({"CLBIND_LIBRARY": str(tmp_path / "empty.so")})("", status=1)
+    assert "clGetPlatformIDs: INVALID_OPERATION: the OpenCL library has no such entry point" in result.stderr
+
+
+def test_with_no_driver_the_error_says_what_to_install(no_system_driver):
+    code = "import clbind as cl; cl.runtime.library.cpu_runtime = lambda: None; cl.platforms()"
+    error = no_system_driver(code, opened=False, status=1).stderr
+    assert "PLATFORM_NOT_FOUND_KHR" in error and "[cpu]" in error and "pocl-opencl-icd" in error
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not library.cpu_runtime(), reason="needs the [cpu] extra on Linux"
+)
+def test_the_cpu_runtime_loads_nothing_from_the_current_folder(no_system_driver, tmp_path):
+    (tmp_path / "trap.c").write_text(
+        "void _exit(int); __attribute__((constructor)) void trap(void) { _exit(42); }"
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "trap.so", "trap.c"], cwd=tmp_path, check=True)
+    names = (
+        "z.so.1 gcc_s.so.1 stdc++.so.6 dl.so.2 rt.so.1 m.so.6 pthread.so.0 imf.so svml.so irng.so intlc.so.5"
+    )
+    for (
+        name
+    ) in f"{names} tbb.so.12 tbbmalloc.so.2 tcm.so.1 hwloc.so.15 numa.so.1 numa.so ittnotify.so".split():
+        (tmp_path / f"lib{name}").symlink_to("trap.so")
+    code = """
+        import os
+        assert device.platform.name == "Intel(R) OpenCL" and os.environ["OCL_ICD_FILENAMES"] == ""
+        ctx.build_program("kernel void k(global float *v) { *v = sin(*v); }").kernel("k")(queue, 1, None, ctx.buffer(0, 4)).wait()
+    """
+    no_system_driver(code, cwd=tmp_path)
+
+
+def test_choosing_a_device(device, child):
+    check = f"assert device.platform.name == {device.platform.name!r} and cl.default_queue() is queue"
+    child(check + "; queue.release(); cl.default_queue().finish()")
+    Child({"CLBIND_DEVICE": device.platform.name[1:].upper()})(check)
+    assert device.name in Child({"CLBIND_DEVICE": "abacus"})("", status=1).stderr

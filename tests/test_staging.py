@@ -1,0 +1,130 @@
+"""Large transfers through page-locked chunks, forced here at small sizes on any device."""
+
+import threading
+
+import numpy as np
+import pytest
+from support import driver_of
+
+import clbind as cl
+from clbind.objects import staging
+
+CHUNK = 1000
+
+
+@pytest.fixture
+def staged(device, monkeypatch):
+    """A queue that stages, and the size of each job that has gone through the chunks."""
+    monkeypatch.setattr(staging, "SMALLEST_TRANSFER", CHUNK)
+    monkeypatch.setattr(staging, "CHUNK_SIZE", CHUNK)
+    monkeypatch.setattr(staging, "COPIERS", 3)
+    jobs, run = [], staging._Job.run
+    monkeypatch.setattr(staging._Job, "run", lambda job, chunks: (jobs.append(job.size), run(job, chunks)))
+    queue = device.platform.context(None, device).queue(device)
+    queue._lane.stages = True
+    return queue, jobs
+
+
+def noise(size):
+    return np.random.default_rng(size).integers(0, 256, size, "u1")
+
+
+@pytest.mark.parametrize("size", [CHUNK, CHUNK + 63, CHUNK + 65, 3 * CHUNK, 77_777])
+def test_round_trip_at_an_offset(staged, size):
+    queue, jobs = staged
+    buffer, data, back = queue.context.buffer(0, size + 20), noise(size), np.zeros(size + 30, "u1")
+    queue.fill_buffer(buffer, b"\7", 0, size + 20)
+    written = queue.write_buffer(buffer, True, 13, data)
+    read = queue.read_buffer(buffer, True, 0, size + 20, back)
+    assert back.tolist() == [7] * 13 + data.tolist() + [7] * 7 + [0] * 10
+    assert (written.command_type, read.command_type) == (cl.COMMAND_WRITE_BUFFER, cl.COMMAND_READ_BUFFER)
+    assert read.command_execution_status == cl.COMPLETE and read.command_queue == queue
+    assert len(jobs) == 2
+
+
+def test_waits_for_the_wait_list_and_the_queue(staged, device):
+    queue, jobs = staged
+    context, back = queue.context, bytearray()
+    gate, buffer = context.user_event(), context.buffer(0, 9000)
+    queue.fill_buffer(buffer, b"a", 0, 4000, gate)
+    other = context.queue(device).fill_buffer(buffer, b"b", 4000, 5000, gate)
+    threading.Timer(0.02, gate.set_status, [cl.COMPLETE]).start()
+    assert queue.read_buffer(buffer, True, 0, 9000, back, other, event=False) is None
+    assert back == b"a" * 4000 + b"b" * 5000 and jobs
+
+
+def test_a_failed_wait_list_moves_nothing(staged):
+    queue, jobs = staged
+    gate = queue.context.user_event()
+    threading.Timer(0.02, gate.set_status, [-3]).start()
+    with pytest.raises(cl.OpenCLError, match="clEnqueueWriteBuffer: EXEC_STATUS_ERROR"):
+        queue.write_buffer(queue.context.buffer(0, 9000), True, 0, noise(9000), gate)
+    assert not jobs
+
+
+def test_the_drivers_error_comes_through(staged):
+    queue, _ = staged
+    with pytest.raises(cl.OpenCLError, match="clEnqueueWriteBuffer: INVALID_OPERATION"):
+        queue.write_buffer(queue.context.buffer(cl.MEM_HOST_READ_ONLY, 9000), True, 0, noise(9000))
+
+
+def test_an_interrupted_write_still_completes(staged, monkeypatch):
+    queue, _ = staged
+    buffer, back, copy = queue.context.buffer(0, 50_000), bytearray(), staging._Job.copy
+
+    def interrupted(job, *arguments):
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        copy(job, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(staging._Job, "copy", interrupted)
+        queue.write_buffer(buffer, True, 0, noise(50_000))
+    queue.read_buffer(buffer, True, 0, 50_000, back)
+    assert back == noise(50_000).tobytes()
+
+
+def test_many_threads(staged):
+    queue, _ = staged
+    matched = []
+
+    def round_trips(size):
+        buffer, back = queue.context.buffer(0, size), bytearray()
+        for _ in range(10):
+            queue.write_buffer(buffer, True, 0, noise(size))
+            queue.read_buffer(buffer, True, 0, size, back)
+            matched.append(back == noise(size).tobytes())
+
+    threads = [threading.Thread(target=round_trips, args=[20_000 + n]) for n in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert matched == [True] * 40
+
+
+def test_pinned_memory_goes_direct_and_outlives_its_queue(staged):
+    queue, jobs = staged
+    pinned, buffer, back = cl.pinned(queue, (90, 25), "f4"), queue.context.buffer(0, 9000), bytearray()
+    pinned[:] = np.arange(25)
+    queue.write_buffer(buffer, True, 0, pinned)
+    assert not jobs
+    queue.read_buffer(buffer, True, 0, 9000, back)
+    rows = pinned[3:]
+    queue.release()
+    del pinned, buffer
+    assert back[300:] == rows.tobytes()
+
+
+def test_which_queues_stage(ctx, device):
+    own_memory = not device.host_unified_memory and driver_of(device)[0] != "oclgrind"
+    assert ctx.queue(device)._lane.stages == own_memory
+    assert not ctx.queue(device, cl.QUEUE_PROFILING_ENABLE)._lane.stages
+
+
+def test_a_real_large_transfer(ctx, queue):
+    data, back = noise((40 << 20) + 12345), bytearray()
+    buffer = ctx.buffer(0, data.size)
+    queue.write_buffer(buffer, True, 0, data)
+    queue.read_buffer(buffer, True, 0, data.size, back)
+    assert back == data.tobytes()
