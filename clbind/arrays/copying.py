@@ -22,6 +22,7 @@ _KERNEL_AXES = 8
 _GROUP = 256
 # A rectangle copy has a cost for each row, which a kernel beats on many short rows.
 _LONG_ROW, _FEW_ROWS = 512, 1024
+_LONGEST_PITCH = 2**31 - 1  # on NVIDIA 580
 
 # Only the handle is kept for a context, since a `Program` would keep its own key alive.
 _programs: WeakKeyDictionary[Scope, int] = WeakKeyDictionary()
@@ -84,6 +85,8 @@ def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
     origins, pitches = [], []
     for offset, row, layer in zip((walk.to, walk.start), rows, slices, strict=True):
         if row < walk.run or layer < row * height or layer % row or offset % row + walk.run > row:
+            return None
+        if layer > _LONGEST_PITCH:
             return None
         origins.append((offset % row, offset // row, 0))
         pitches.append((row, layer))

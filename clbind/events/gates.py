@@ -209,8 +209,13 @@ def _tell_driver(lane: Lane) -> None:
     latched = [gated for gated in doomed if gated.latch]
     for gated in latched:  # newest first, or PoCL recurses along the queue
         lib.clSetUserEventStatus(gated.latch, gated.event._final)
-    for gated in latched:  # NVIDIA and Oclgrind would pass the failure on to the next command
+    for gated in latched:  # Oclgrind fails a command only when it gets to run it
         lib.clWaitForEvents(1, [gated.handle])
+    if lane.quirks.failures_linger and len(doomed) == len(lane.gated):
+        for _ in range(1000):  # Markers take the failure, until one gets through.
+            raw = lib.clEnqueueMarkerWithWaitList(lane.handle, 0, NULL, True)
+            if raw < 0 or not lib.clWaitForEvents(1, [_own_event(raw)]):
+                break
     if lane.quirks.touches_failed_events:
         kept = [_own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)]
         _lingering.append((time.monotonic() + 1, kept))

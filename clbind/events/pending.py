@@ -54,11 +54,13 @@ class Pending:
         self.lanes.clear()
         return watched
 
-    def check(self, handle: int) -> bool:
+    def check(self, handle: int, *, oldest: bool = False) -> bool:
         """Run the actions that are due on one event. Returns whether none is left."""
         if (watched := self.events.get(handle)) is None:
             return True
         status = watched.event._status(watched.handle)
+        if status <= 0 and (lane := watched.event._lane) and lane.in_order and not oldest:
+            self._check_oldest(lane)  # so that a queue's callbacks keep their order
         for key, (wanted, action) in list(watched.actions.items()):
             if status <= wanted and key in watched.actions:
                 self.remove(handle, key)
@@ -67,11 +69,14 @@ class Pending:
             self.on_unfinished(watched)
         return not watched.actions
 
+    def _check_oldest(self, lane: Lane | None) -> None:
+        while (handles := self.lanes.get(lane)) and self.check(next(iter(handles)), oldest=True):
+            pass
+
     def collect(self, scan: int) -> int:
         """Check each queue's oldest events, then others until `scan` were unfinished. Returns the misses."""
-        for handles in list(self.lanes.values()):
-            while handles and self.check(next(iter(handles))):
-                pass
+        for lane in list(self.lanes):
+            self._check_oldest(lane)
         misses = len(self.lanes)
         if len(self.events) == misses:
             self.round.clear()

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import sys
 import threading
 from contextlib import suppress
 from time import monotonic
@@ -11,11 +12,30 @@ from ..runtime.errors import OpenCLError
 from ..runtime.native import lib
 from . import gates, waits, watcher, workers
 from .callbacks import INTERRUPT
-from .state import lanes, lock
+from .state import Lane, lanes, lock
 
 _PATIENCE = 2.0  # seconds for commands in flight
 
 exiting = threading.Event()
+
+
+def _drained(lane: Lane, deadline: float) -> bool:
+    try:
+        with suppress(OpenCLError):
+            for handle, event in (dict(lane.obstacles) if lane.gated else gates.mark(lane)).items():
+                waits.settle(event, handle, deadline)
+    except TimeoutError:
+        return False
+    with lock:
+        return not lane.gated
+
+
+def _skip_c_exit_handlers() -> None:
+    """End the process with its own status once Python has finalised, before a driver's handler can hang."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "on_exit"):
+        libc.on_exit(libc._exit, None)
+        libc.__cxa_atexit(libc.fflush, None, None)
 
 
 @atexit.register
@@ -34,12 +54,11 @@ def _come_to_rest() -> None:
         for lane in busy:
             for gated in list(lane.gated.values()):
                 gates.fail(gated, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
-    for lane in busy:
-        with suppress(TimeoutError, OpenCLError):
-            for handle, event in (dict(lane.obstacles) if lane.gated else gates.mark(lane)).items():
-                waits.settle(event, handle, deadline)
+    stuck = [lane for lane in busy if not _drained(lane, deadline)]
     workers.reaper.drain(deadline)
     with lock:  # With nothing to watch, the watcher cannot be frozen while it holds the lock.
         abandoned = busy, watcher.leases.abandon(), watcher.awaited.abandon(), listeners
     # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(abandoned))
+    if sys.platform == "linux" and any(lane.quirks.finishes_at_exit for lane in stuck):
+        _skip_c_exit_handlers()

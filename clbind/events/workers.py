@@ -4,12 +4,15 @@ import sys
 import threading
 from _queue import SimpleQueue
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from math import inf
+from time import monotonic, sleep
 
+from ..runtime.errors import OpenCLError
 from ..runtime.handles import Owner, owner
 from ..runtime.info import memory_size
-from . import waits
+from . import gates, waits
 from .state import lanes, lock
 
 
@@ -20,6 +23,7 @@ class Worker:
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self.put = self._jobs.put
+        self.hurried = 0  # how many threads wait in `drain`
 
     def start(self) -> None:
         """Start the thread, unless it has been started."""
@@ -37,12 +41,36 @@ class Worker:
             sleeper = threading.Lock()
             sleeper.acquire()
             self.put(sleeper.release)
-            waits.sleep_until_released(sleeper, deadline)
+            self.hurried += 1
+            try:
+                waits.sleep_until_released(sleeper, deadline)
+            finally:
+                self.hurried -= 1
 
 
 builder = Worker("clbind-builder")
 reaper = Worker("clbind-reaper")
 unreleased: dict[object, int] = {}  # the bytes of each object that waits for the reaper
+
+_MOST_UNRELEASED = 1000
+_MOMENT = 1e-3
+_last_idle = 0.0
+
+
+def _await_idle_queues() -> None:
+    """Wait until no command runs, unless the memory is needed."""
+    global _last_idle
+    while monotonic() > _last_idle + _MOMENT and not reaper.hurried and len(unreleased) < _MOST_UNRELEASED:
+        with lock:
+            busy = [lane for lane in lanes.all() if lane.last is not None and not lane.gated]
+            markers = [each for lane in busy for each in gates.mark(lane).items()]
+        start = monotonic()
+        for handle, marker in markers:
+            marker._start(handle)
+            while marker._status(handle) > 0 and not reaper.hurried:
+                sleep(_MOMENT / 10 if monotonic() < start + _MOMENT else _MOMENT)
+        if monotonic() < start + _MOMENT:  # or else more has probably been enqueued meanwhile
+            _last_idle = monotonic()
 
 
 @cache
@@ -51,6 +79,8 @@ def patient_owner(release: Callable[[int], object]) -> Owner:
     is_finalizing = sys.is_finalizing  # Module globals vanish at exit.
 
     def reap(raw: int, key: object) -> None:
+        with suppress(OpenCLError):
+            _await_idle_queues()
         release(raw)
         del unreleased[key]
 

@@ -87,7 +87,7 @@ def _read(kernel: int, name: str, program: ProgramState) -> list[Parameter]:
     count, scope = uint.ask(lib.clGetKernelInfo, kernel, c.KERNEL_NUM_ARGS), program.scope
     declared = _ask(kernel, count)
     if declared is None and program.source and (twin := next(probe.rebuilt(program, name, ""), None)):
-        declared = _ask(twin.kernel(name)._handle, count)  # Another library built it without argument info.
+        declared = _ask(twin.kernel(name)._handle, count)  # It was built without argument info.
     if declared is None:
         return [_sounded(kernel, index, f"argument {index} of {name}", program) for index in range(count)]
 

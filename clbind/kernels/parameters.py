@@ -38,6 +38,7 @@ class DeviceArray:
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         raise NotImplementedError
 
     def _check(self, parameter: BufferPointer) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..objects import context as context_module
 from ..objects import program as program_module
+from ..objects.sources import NO_PARAMETERS
 from ..runtime import constants as c
 from ..runtime.errors import BuildError, last_error
 from .types import BUILT_IN, DeviceType
@@ -36,7 +38,10 @@ def rebuilt(state: ProgramState, kernel: str, addition: str) -> Iterator[Program
                     devices, options, [*state.inputs[:index], changed, *state.inputs[index + 1 :]]
                 )
     if state.source:
-        program = context.program_with_source(state.source + b"\n\n" + addition.encode())
+        source = state.source
+        if state.scope.quirks.info_needs_parameters:
+            source = re.sub(NO_PARAMETERS, rb"\1int clbind_unused", source)
+        program = context.program_with_source(source + b"\n\n" + addition.encode())
         program._state.folder = state.folder
         with suppress(BuildError):
             if state.headers is None:

@@ -6,6 +6,7 @@ Drivers get no callback: some skip it, and Intel's runtime then reports a failed
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Callable, Generator, Iterable
 from copy import copy
@@ -21,7 +22,7 @@ from ..runtime.native import NULL, ffi, lib
 from . import program as programs
 from .device import Device, Devices
 from .scope import Scope, foreign
-from .sources import checked_options, driver_options
+from .sources import NO_PARAMETERS, checked_options, driver_options
 
 if TYPE_CHECKING:
     from .program import Headers, Program, ProgramNotify
@@ -133,12 +134,18 @@ def _in_place(
         devices = devices or state.scope.devices.values()
     handles = programs.own_devices(state.scope, devices, routine)
 
+    def attempt(argument_info: bool) -> int:
+        with driver_options(options, state.folder, argument_info) as words:
+            return int(
+                interrupter.shielded(function, state.handle, len(handles), handles, words, *extra, NULL, 0)
+            )
+
     def work() -> tuple[int, Program]:
         try:
-            with driver_options(options, state.folder) as words:
-                code = interrupter.shielded(
-                    function, state.handle, len(handles), handles, words, *extra, NULL, 0
-                )
+            fragile = state.scope.quirks.info_needs_parameters
+            code = attempt(not (fragile and re.search(NO_PARAMETERS, state.source)))
+            if fragile and code in _FAILURES and "ptxas" in own.build_log(state.scope.devices[handles[0]]):
+                code = attempt(False)  # An include or a macro may hide such a kernel.
             if code != c.INVALID_OPERATION:
                 state.options.update(dict.fromkeys(handles, options))
                 state.declarations.clear()

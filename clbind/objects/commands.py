@@ -9,7 +9,7 @@ from math import inf
 from typing import Any, TypeAlias, cast
 
 from ..events import gates, waits, watcher
-from ..events.state import Lane
+from ..events.state import Lane, lanes
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import OpenCLError, call, error
@@ -59,6 +59,7 @@ class QueueState(Lane):
                     marker._start(handle)
                     if marker._status(handle) > 0:
                         watcher.hold(marker, handle, None)
+                        lanes.add(self.handle, self)  # The collector may have struck it off.
 
 
 def refusal(lane: QueueState, routine: str, code: int, arguments: Sequence[object]) -> OpenCLError:

@@ -116,7 +116,11 @@ class Context(Queryable):
 
     def supported_image_formats(self, flags: int, image_type: int) -> list[tuple[int, int]]:
         """Each `(channel_order, channel_type)` that images of these flags and this type can have."""
-        arguments = self._handle, unsigned(flags, "flags"), unsigned(image_type, "the image type")
+        arguments = (
+            self._handle,
+            unsigned(flags, "flags"),
+            within(image_type, 0, 0xFFFFFFFF, "the image type"),
+        )
         return listed(lib.clGetSupportedImageFormats, "cl_image_format", *arguments)
 
     def gl_buffer(self, flags: int, buffer: int) -> BufferObj:
@@ -181,7 +185,12 @@ def _property_table(properties: Properties) -> dict[int, Any]:
         raise error(
             "clCreateContext", c.INVALID_PROPERTY, f"properties must be keys and values: {properties}"
         )
-    return dict(zip(words[::2], words[1::2], strict=True))
+    table = dict(zip(words[::2], words[1::2], strict=True))
+    if 2 * len(table) != len(words):
+        raise error(
+            "clCreateContext", c.INVALID_PROPERTY, f"a key stands twice in the properties {properties}"
+        )
+    return table
 
 
 def with_platform(properties: Properties, platform: platform_module.Platform) -> dict[int, Any]:
@@ -215,7 +224,9 @@ def context(properties: Properties, devices: Devices, notify: Notify = None) -> 
     platform = table.get(c.CONTEXT_PLATFORM, chosen[0].platform)
     for device in chosen:
         if platform not in (device.platform, device.platform.id):
-            raise error("clCreateContext", c.INVALID_DEVICE, f"{device!r} is not a device of {platform!r}")
+            real = any(platform in (each, each.id) for each in platform_module.platforms())
+            code = c.INVALID_DEVICE if real else c.INVALID_PLATFORM
+            raise error("clCreateContext", code, f"{device!r} is not a device of {platform!r}")
         if c.GL_CONTEXT_KHR in table and "_gl_sharing" not in device.extensions:
             raise error("clCreateContext", c.INVALID_OPERATION, f"{device!r} cannot share with OpenGL")
     handles = list({device._handle: None for device in chosen})

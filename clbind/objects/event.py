@@ -13,8 +13,8 @@ from ..events.callbacks import Callback
 from ..events.gates import WaitList
 from ..events.state import Completion, lock
 from ..runtime import constants as c
-from ..runtime.errors import call, enum2str, error
-from ..runtime.handles import Released, live, owner
+from ..runtime.errors import call, enum2str, error, wrong_type
+from ..runtime.handles import Released, owner
 from ..runtime.info import Info, query, sint, size_t, uint, ulong
 from ..runtime.native import lib
 from ..runtime.numbers import within
@@ -218,8 +218,10 @@ def wait_list(events: Iterable[Event | None], scope: Scope | None, routine: str)
     checked: WaitList = {}
     for event in events:
         if event is not None:
-            if not isinstance(event, Event) or isinstance(handle := event._handle, Released):
-                handle = live(event, Event, "each event to wait for", routine)._handle
+            if not isinstance(event, Event):
+                raise wrong_type("each event to wait for", "an Event or None", event)
+            if isinstance(handle := event._handle, Released):
+                handle.fail(routine, c.INVALID_EVENT_WAIT_LIST if scope else c.INVALID_EVENT)
             if scope and (event._lane.scope if event._lane else event._user_scope) is not scope:
                 raise foreign(event, "an event to wait for", routine)
             checked[handle] = event

@@ -227,9 +227,14 @@ def create_image(
             raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
         # Drivers copy the padding after the last row too.
         _check_room(len(pointer), layout.slice_pitch * lengths[2], c.INVALID_HOST_PTR)
-        if scope.quirks.ignores_image_pitches and layout.size != layout.slice_pitch * lengths[2]:
-            if flags & c.MEM_USE_HOST_PTR:
-                raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, "this driver cannot use data that has gaps")
+        misread = scope.quirks.ignores_image_pitches and layout.size != layout.slice_pitch * lengths[2]
+        slice_gaps = (
+            scope.quirks.ignores_used_slice_pitch and layout.slice_pitch != layout.row_pitch * lengths[1]
+        )
+        if flags & c.MEM_USE_HOST_PTR and (misread or slice_gaps):
+            cause = f"this driver misreads data with the pitches {pitches} in place; use MEM_COPY_HOST_PTR"
+            raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
+        if misread:
             rows = [ffi.buffer(pointer + start, layout.lengths[0]) for start in layout.row_starts()]
             pointer, driver_pitches = host.readable(b"".join(rows)), (0, 0)
     elif any(pitches):

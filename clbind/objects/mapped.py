@@ -252,7 +252,10 @@ class Mapped:
         if self._address and not self._is_finalizing():
             self._views = 0  # Any that is left is garbage in the same cycle.
             self._lane.scope.claims.pop(self._key, None)
-            with suppress(OpenCLError):
+            with lock, suppress(OpenCLError):
+                for handle, event in self._lane.obstacles.items():  # Enqueueing would wait for this.
+                    watcher.watch(event, handle, c.COMPLETE, lambda _: self.__del__())
+                    return
                 self.unmap()
 
     def __reduce__(self) -> NoReturn:

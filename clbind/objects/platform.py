@@ -32,6 +32,8 @@ class Platform(Queryable):
 
     def devices(self, type: int = c.DEVICE_TYPE_ALL) -> list[Device]:
         """The devices of a `DEVICE_TYPE_`, or `[]` if there is none."""
+        if type == c.DEVICE_TYPE_CUSTOM:  # NVIDIA 580 does not know this type.
+            return [device for device in self.devices() if device.type & type]
         arguments = self._handle, unsigned(type, "the device type")
         found = listed(lib.clGetDeviceIDs, "cl_device_id", *arguments, empty=c.DEVICE_NOT_FOUND)
         return [Device._of(handle, {}) for handle in found]

@@ -31,6 +31,12 @@ if TYPE_CHECKING:
 _READ_WRITE = c.MAP_READ | c.MAP_WRITE
 
 
+def _typed(event: Event | None, command_type: int) -> Event | None:
+    if event:  # NVIDIA 580 has a type of its own for a marker or barrier with a wait list.
+        event._command_type = command_type
+    return event
+
+
 class Queue(ImageCommands):
     """Sends commands to one device.
 
@@ -119,11 +125,13 @@ class Queue(ImageCommands):
 
     def marker(self, *wait: Event | None, event: bool = True) -> Event | None:
         """A command that completes after the given events, or with none after all earlier commands."""
-        return submit(self._lane, lib.clEnqueueMarkerWithWaitList, (), wait, event)
+        return _typed(submit(self._lane, lib.clEnqueueMarkerWithWaitList, (), wait, event), c.COMMAND_MARKER)
 
     def barrier(self, *wait: Event | None, event: bool = True) -> Event | None:
         """A marker that also holds back all later commands."""
-        return submit(self._lane, lib.clEnqueueBarrierWithWaitList, (), wait, event)
+        return _typed(
+            submit(self._lane, lib.clEnqueueBarrierWithWaitList, (), wait, event), c.COMMAND_BARRIER
+        )
 
     def wait_for_events(self, *wait: Event | None, event: bool = True) -> Event | None:
         """Hold back later commands until the events are complete. It does not block the caller."""

@@ -16,6 +16,8 @@ from ..runtime.native import ffi
 Source: TypeAlias = str | bytes | os.PathLike[str]
 
 _INCLUDE = r"""(?<!\S)-I\s*(?:"([^"]*)"|'([^']*)'|(\S+))"""
+# It matches up to the parameters of a kernel that has none.
+NO_PARAMETERS = rb"(\b(?:__)?kernel\b[^;{}]{0,200}?\bvoid\s+\w+\s*\()\s*(?:void\s*)?(?=\))"
 _PLAIN_PATH = r"[A-Za-z0-9_./+][A-Za-z0-9_./+-]*"
 
 
@@ -50,7 +52,7 @@ def checked_options(options: str | None, routine: str, code: int) -> str:
 
 
 @contextmanager
-def driver_options(options: str, folder: str | None) -> Iterator[bytes]:
+def driver_options(options: str, folder: str | None, argument_info: bool) -> Iterator[bytes]:
     """The options with what clbind adds.
 
     Drivers split options each in their own way, and PoCL 3.1 ignores quotes. So an include folder with any
@@ -71,7 +73,9 @@ def driver_options(options: str, folder: str | None) -> Iterator[bytes]:
 
         rewritten = re.sub(_INCLUDE, lambda match: include(match[match.lastindex or 0]), options.strip())
         yield os.fsencode(
-            " ".join(filter(None, ("-cl-kernel-arg-info", folder and include(folder), rewritten)))
+            " ".join(
+                filter(None, ("-cl-kernel-arg-info" * argument_info, folder and include(folder), rewritten))
+            )
         )
 
 

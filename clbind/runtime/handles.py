@@ -47,9 +47,9 @@ class Released:
     def __init__(self, kind: type["Object"], identity: int) -> None:
         self.kind, self.identity = kind, identity
 
-    def fail(self, routine: str = "") -> NoReturn:
+    def fail(self, routine: str = "", code: int = 0) -> NoReturn:
         name = self.kind.__name__
-        raise error(routine or name, self.kind._invalid, f"{name} {self.identity:#x} was released")
+        raise error(routine or name, code or self.kind._invalid, f"{name} {self.identity:#x} was released")
 
     def __index__(self) -> NoReturn:
         self.fail()

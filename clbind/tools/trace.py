@@ -46,11 +46,8 @@ class _Timeline:
             return
         stamps = c.PROFILING_COMMAND_START, c.PROFILING_COMMAND_END
         start, end = (ulong.ask(lib.clGetEventProfilingInfo, handle, name) for name in stamps)
-        kind = (
-            enum2str(uint.ask(lib.clGetEventInfo, handle, c.EVENT_COMMAND_TYPE))
-            .removeprefix("COMMAND_")
-            .lower()
-        )
+        command = event._command_type or uint.ask(lib.clGetEventInfo, handle, c.EVENT_COMMAND_TYPE)
+        kind = enum2str(command).removeprefix("COMMAND_").lower()
         process = self._number(int(lane.device._handle), "process", lane.device.name)
         place = {"pid": process, "tid": self._number(lane.key, "thread", "queue", process)}
         about = {"name": detail if isinstance(detail, str) else kind, "cat": kind}

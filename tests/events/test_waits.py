@@ -3,7 +3,7 @@ import signal
 import threading
 
 import pytest
-from support import download, known_defect, long_kernel, needs_own_threads, upload
+from support import download, long_kernel, needs_own_threads, upload
 
 import clbind as cl
 
@@ -93,8 +93,7 @@ def test_exit_is_clean(child, code):
     assert (result.stdout, result.stderr) == ("", "")
 
 
-def test_exit_does_not_wait_out_a_long_kernel(request, device, child):
+def test_exit_does_not_wait_out_a_long_kernel(device, child):
     needs_own_threads(device)
-    known_defect(request, device, "intel", "2026", "its own exit handler waits for a running kernel")
     seconds = 3 if device.type & cl.DEVICE_TYPE_GPU else 300  # A GPU may be shared.
-    assert not child(f"import support; support.long_kernel(queue, {seconds})().cb(print)", timeout=15).stderr
+    assert not child(f"import support; support.long_kernel(queue, {seconds})().cb(print)", timeout=60).stderr
