@@ -1,5 +1,6 @@
 """Every other family of calls, on small data."""
 
+import os
 import subprocess
 import sys
 
@@ -97,7 +98,10 @@ def run(bench):
 
     builds = "ctx.build_program(source)", "py.Program(py_ctx, source).build()"
     bench.compare("`build_program`, cached", *(bench.loop(each, source=SOURCE) for each in builds), count=1)
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     commands = ([sys.executable, "-c", f"import {module}"] for module in ("clbind", "pyopencl"))
     bench.compare(
-        "`python -c 'import ...'`", *(lambda _, c=c: subprocess.run(c, check=True) for c in commands), count=1
+        "`python -c 'import ...'`",
+        *(lambda _, c=c: subprocess.run(c, env=cached, check=True) for c in commands),
+        count=1,
     )

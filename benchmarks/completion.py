@@ -34,7 +34,7 @@ def run(bench):
         on_a_loop(bench, label, *launchers(seconds), count)
     bench.compare(
         "one callback of 2,000",
-        *(callbacks(each) for each in (queue.marker, lambda: py.enqueue_marker(py_queue))),
+        *(callbacks(each) for each in launchers(0)),
         count=2000,
         rounds=3,
     )
@@ -108,9 +108,9 @@ def callbacks(enqueue):
 async def pending(bench, count, awaited):
     """The seconds for each of many commands behind one user event, from its launch to its delivery."""
     gate, start, loop = bench.ctx.user_event(), time.perf_counter(), asyncio.get_running_loop()
-    waiters = []
+    waiters, cell = [], bench.ctx.buffer(0, 1)
     for _ in range(count):
-        event = bench.queue.marker(gate)
+        event = bench.queue.fill_buffer(cell, b"0", 0, 1, gate)
         waiters.append(asyncio.ensure_future(event) if awaited else loop.create_future())
         if not awaited:
             event.cb(lambda event, status, done=waiters[-1]: done.set_result(status))

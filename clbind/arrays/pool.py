@@ -108,7 +108,7 @@ class Pool:
 def _allocate(queue: Queue, size: int, flags: int) -> Buffer:
     buffer = queue.context.buffer(flags, size)
     if queue._lane.quirks.allocates_lazily:  # Learn now whether there is room.
-        queue.migrate_mem_objects([buffer], c.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, event=False)
+        queue.fill_buffer(buffer, b"\0", 0, 1, event=False)
     return buffer
 
 

@@ -12,7 +12,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from ..runtime.errors import last_error, wrong_type
-from . import watcher
+from . import leases, watcher
 from .loops import Call, Loop, running_loop
 from .signals import Interrupter
 from .state import lock
@@ -75,8 +75,8 @@ def _run(calls: deque[Call], *, report: bool, interrupting: bool = False) -> Non
     try:
         _delivering.add(thread)
         for _ in range(len(calls)):
-            if watcher.leases.events:
-                watcher.end_leases()
+            if leases.busy:
+                leases.sweep()
             with lock:
                 if not calls or (interrupting and INTERRUPT._blocks):
                     break

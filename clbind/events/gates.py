@@ -1,7 +1,7 @@
 """Commands that wait for a user event, directly or behind other commands: gated commands.
 
 No two drivers agree on what follows when a user event fails, and several crash, hang or run commands out
-of order. So a driver never sees the user's event. Each gated command waits for a private user event, its
+of order. So a driver never sees the user's event. A gated command waits for a private user event, its
 latch, which is set from here once all that gates the command has ended. A command that is to fail is
 first doomed: its waiters learn at once, and the driver learns when nothing ahead of it still runs.
 """
@@ -27,11 +27,12 @@ _own_event = owner(lib.clReleaseEvent)
 
 
 class _Gated:
-    __slots__ = ("ahead", "blockers", "event", "handle", "lane", "latch")
+    __slots__ = ("ahead", "blockers", "event", "handle", "lane", "latch", "sets_latch")
 
     def __init__(self, lane: Lane, event: Completion, latch: int, blockers: int, ahead: WaitList) -> None:
         self.lane, self.event, self.handle, self.latch = lane, event, event._handle, latch
         self.blockers = blockers  # how many of the events that gate it have yet to end
+        self.sets_latch = bool(latch and blockers)  # or else it shares the latch of the command before it
         self.ahead = ahead  # what the driver makes it wait for, beside the latch
 
 
@@ -79,21 +80,26 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
 
     # With no wait list these two wait for all earlier commands, so they can take no latch.
     sweeps = not wait and not _chained(lane) and routine.endswith("WithWaitList")
-    if _chained(lane):
-        gates = {handle: event for handle, event in gates.items() if event._lane is not lane}
+    previous = next(reversed(lane.gated.values())) if lane.gated and _chained(lane) else None
+    if previous:  # Its place in the queue covers the gates of the commands ahead.
+        gates = {
+            key: event for key, event in gates.items() if event._lane is not lane and key not in lane.gates
+        }
     elif sweeps:
         gates = {handle: gated.event for handle, gated in lane.gated.items()}
     elif lane.barrier:
         gates[lane.barrier.handle] = lane.barrier.event
-    if not gates and not (lane.gated and _chained(lane)):
+    if not gates and not previous:
         return start(list(ahead))
 
-    latch = 0 if sweeps else _own_event(call(lib.clCreateUserEvent, lane.context_handle))
+    if previous and not gates:  # NVIDIA 580 slows to a halt with thousands of user events.
+        latch = previous.latch
+    else:
+        latch = 0 if sweeps else _own_event(call(lib.clCreateUserEvent, lane.context_handle))
     driver_wait = [*ahead, latch] if latch else []
     try:
         _withdraw_ticket(lane)
         if _chained(lane):
-            previous = next(reversed(lane.gated.values())) if lane.gated else None
             ahead.update({previous.handle: previous.event} if previous else mark(lane))
         event = start(driver_wait)
         gated = lane.gated[event._handle] = _Gated(lane, event, latch, len(gates), ahead)
@@ -102,7 +108,8 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
     if routine == "clEnqueueBarrierWithWaitList":
         lane.barrier = gated
     for handle, gate in gates.items():
-        watcher.watch(gate, handle, c.COMPLETE, partial(_gate_ended, gated))
+        lane.gates.add(handle)
+        watcher.watch(gate, handle, c.COMPLETE, partial(_gate_ended, gated, handle))
     return event
 
 
@@ -127,8 +134,9 @@ def mark(lane: Lane) -> WaitList:
     return {marker._handle: marker}
 
 
-def _gate_ended(gated: _Gated, status: int) -> None:
+def _gate_ended(gated: _Gated, gate: int, status: int) -> None:
     lane = gated.lane
+    lane.gates.discard(gate)
     if status < 0:
         fail(gated, status)
         return
@@ -150,7 +158,7 @@ def _forget(gated: _Gated) -> None:
 
 
 def _open(gated: _Gated) -> None:
-    if gated.latch and (code := lib.clSetUserEventStatus(gated.latch, c.COMPLETE)):
+    if gated.sets_latch and (code := lib.clSetUserEventStatus(gated.latch, c.COMPLETE)):
         fail(gated, code)
         return
     _forget(gated)
@@ -183,6 +191,7 @@ def _doom(first: _Gated, status: int) -> None:
         if gated is first:
             break
     lane.doomed += doomed
+    lane.gates.clear()
     for gated in doomed:
         for handle, event in gated.ahead.items():
             if event._final > 0 and handle not in lane.obstacles:
@@ -193,7 +202,7 @@ def _doom(first: _Gated, status: int) -> None:
         watcher.awaited.check(handle)
     _tell_driver(lane)
     for gated in reversed(doomed):
-        watcher.leases.check(gated.handle)
+        gated.event._lease = None  # It will never run.
         watcher.awaited.check(gated.handle)
 
 
@@ -208,7 +217,8 @@ def _tell_driver(lane: Lane) -> None:
     doomed, lane.doomed = lane.doomed, []
     latched = [gated for gated in doomed if gated.latch]
     for gated in latched:  # newest first, or PoCL recurses along the queue
-        lib.clSetUserEventStatus(gated.latch, gated.event._final)
+        if gated.sets_latch:
+            lib.clSetUserEventStatus(gated.latch, gated.event._final)
     for gated in latched:  # Oclgrind fails a command only when it gets to run it
         lib.clWaitForEvents(1, [gated.handle])
     if lane.quirks.failures_linger and len(doomed) == len(lane.gated):

@@ -20,7 +20,7 @@ class Loop:
         self.native = native
         self.thread = threading.get_ident()
         self.calls: deque[Call] = deque()
-        self.scheduled = False
+        self.scheduled = self.polling = False
 
     def call_soon(self, function: Callable[[], object]) -> bool:
         """Run a function on the loop, from any thread. Returns False if the loop has closed."""
@@ -44,14 +44,10 @@ _current = _Current()
 
 
 def _native_loop() -> object:
+    asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio")
     try:
-        if native := sys.modules["asyncio"]._get_running_loop():
-            return native
-    except (KeyError, AttributeError):
-        pass
-    try:
-        return sys.modules["trio"].lowlevel.current_trio_token()
-    except (KeyError, AttributeError, RuntimeError):
+        return (asyncio and asyncio._get_running_loop()) or (trio and trio.lowlevel.current_trio_token())
+    except (AttributeError, RuntimeError):  # half imported, or not running
         return None
 
 

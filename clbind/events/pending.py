@@ -12,17 +12,18 @@ Action: TypeAlias = Callable[[int], object]
 class Watched:
     """An event, and what to do when it reaches which status."""
 
-    __slots__ = ("actions", "event", "handle", "hinted")
+    __slots__ = ("actions", "event", "earliest", "handle", "hinted")
 
     def __init__(self, event: Completion, handle: int) -> None:
         self.event, self.handle, self.hinted = event, handle, False
+        self.earliest = 0  # the first status that an action waits for
         self.actions: dict[object, tuple[int, Action]] = {}
 
 
 class Pending:
     """Watched events, oldest first for each queue. Callers hold the lock."""
 
-    def __init__(self, on_unfinished: Callable[[Watched], None] | None = None) -> None:
+    def __init__(self, on_unfinished: Callable[[Watched], None]) -> None:
         self.events: dict[int, Watched] = {}
         self.lanes: dict[Lane | None, OrderedDict[int, None]] = {}
         self.round: list[int] = []  # the events that the current scan has yet to ask about, next last
@@ -37,6 +38,8 @@ class Pending:
             self.lanes[event._lane][handle] = None
         key = object()
         watched.actions[key] = status, action
+        if status > watched.earliest:
+            watched.earliest = status
         return key
 
     def remove(self, handle: int, key: object) -> None:
@@ -61,11 +64,11 @@ class Pending:
         status = watched.event._status(watched.handle)
         if status <= 0 and (lane := watched.event._lane) and lane.in_order and not oldest:
             self._check_oldest(lane)  # so that a queue's callbacks keep their order
-        for key, (wanted, action) in list(watched.actions.items()):
+        for key, (wanted, action) in list(watched.actions.items()) if status <= watched.earliest else ():
             if status <= wanted and key in watched.actions:
                 self.remove(handle, key)
                 action(status if status < 0 else wanted)
-        if watched.actions and self.on_unfinished:
+        if watched.actions:
             self.on_unfinished(watched)
         return not watched.actions
 

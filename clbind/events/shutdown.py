@@ -10,7 +10,7 @@ from time import monotonic
 from ..runtime import constants as c
 from ..runtime.errors import OpenCLError
 from ..runtime.native import lib
-from . import gates, waits, watcher, workers
+from . import gates, leases, waits, watcher, workers
 from .callbacks import INTERRUPT
 from .state import Lane, lanes, lock
 
@@ -57,7 +57,8 @@ def _come_to_rest() -> None:
     stuck = [lane for lane in busy if not _drained(lane, deadline)]
     workers.reaper.drain(deadline)
     with lock:  # With nothing to watch, the watcher cannot be frozen while it holds the lock.
-        abandoned = busy, watcher.leases.abandon(), watcher.awaited.abandon(), listeners
+        abandoned = busy, list(leases.busy), watcher.awaited.abandon(), listeners
+        leases.busy.clear()
     # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(abandoned))
     if sys.platform == "linux" and any(lane.quirks.finishes_at_exit for lane in stuck):

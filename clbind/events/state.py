@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -47,19 +47,16 @@ class Lane:
         self.spin = spin  # seconds that a blocking wait polls before it sleeps
         self.last: int | None = None  # the newest command's event or 0, and None once all are complete
         self.shared = False  # another library may enqueue unseen
+        self.leases: deque[tuple[Completion, int]] = deque()
         # gates.py keeps the rest.
         self.gated: OrderedDict[int, Any] = OrderedDict()
         # A call that enqueues without the lock holds this meanwhile. It is None while commands are gated.
         self.ticket: object = object()
+        self.gates: set[int] = set()
         self.barrier: Any = None
         self.doomed: list[Any] = []
         self.obstacles: dict[int, Completion] = {}
         lanes.add(handle, self)
-
-    @property
-    def idle(self) -> bool:
-        """Whether every command is known to be complete."""
-        return self.last is None and not self.shared and not self.gated
 
     def flush(self) -> None:
         """Hand the commands so far to the device."""
@@ -83,6 +80,7 @@ class Completion(Queryable):
     _invalid = c.INVALID_EVENT
     _lane: Lane | None = None  # None for a user event
     _final = c.QUEUED  # the status, once it is known to be complete or failed
+    _lease: object = None  # the host memory that its command uses
     _doomed = False  # whether it failed because a user event did
 
     def _status(self, handle: int) -> int:

@@ -10,8 +10,8 @@ from typing import Any
 from ..runtime import constants as c
 from ..runtime.errors import err2str, error
 from ..runtime.native import lib
-from . import watcher
-from .loops import running_loop
+from . import leases, watcher
+from .loops import Loop, running_loop
 from .state import Completion
 
 _LOOP_SPIN = 50e-6  # as long as the hand-over between threads that it may save
@@ -72,7 +72,7 @@ def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 
     return _conclude(event, handle, status)
 
 
-async def woken(subscribe: Callable[[Callable[..., None]], object]) -> Any:
+async def woken(subscribe: Callable[[Loop, Callable[..., None]], object]) -> Any:
     """Suspend until the function given to `subscribe` is called in any thread, and return its argument."""
     import anyio
 
@@ -84,7 +84,7 @@ async def woken(subscribe: Callable[[Callable[..., None]], object]) -> Any:
         outcome.append(result)
         loop.call_soon(done.set)
 
-    subscribe(wake)
+    subscribe(loop, wake)
     await done.wait()
     return outcome[0]
 
@@ -97,11 +97,14 @@ async def settle_async(event: Completion, handle: int) -> int:
         event._start(handle)
     await checkpoint()  # Other tasks get their turn while the command runs.
     brief = _worth_spinning(event, handle) and event._lane not in watcher.awaited.lanes
-    status = _spin(event, handle, monotonic() + _LOOP_SPIN * brief)
-    if status > 0:
+    if (status := _spin(event, handle, monotonic() + _LOOP_SPIN * brief)) > 0:
         keys = []
+
+        def subscribe(loop: Loop, wake: Callable[[int], None]) -> None:
+            keys.append(watcher.watch_from_loop(loop, event, handle, c.COMPLETE, wake))
+
         try:
-            status = await woken(lambda wake: keys.append(watcher.watch(event, handle, c.COMPLETE, wake)))
+            status = await woken(subscribe)
         finally:
             for key in keys:
                 watcher.unwatch(handle, key)
@@ -114,8 +117,9 @@ def _conclude(event: Completion, handle: int, status: int) -> int:
         status = event._final = lib.clWaitForEvents(1, [handle])
     if (lane := event._lane) and lane.last == handle and lane.in_order and not status:
         lane.last = None
-    if watcher.leases.events:
-        watcher.end_leases(handle)
+    if leases.busy:
+        event._lease = None
+        leases.sweep()
     return status
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
-from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from ..objects import queue as queue_module
@@ -31,10 +30,11 @@ _BODY = """
         try:
             lane = queue._lane
             key, last_global, last_local, room, plan = binding.recent
-            if (lane.key is not key or global_size != last_global or local_size != last_local
-                    or offset is not None):
+            if (lane.key is not key or offset is not None
+                    or (global_size is not last_global and global_size != last_global)
+                    or (local_size is not last_local and local_size != last_local)):
                 room, plan = binding.plan(lane, global_size, local_size, offset)
-{checks}
+            {checks}
             block = pack(event, plan, {fields})
         except Exception:
             block = None
@@ -72,7 +72,7 @@ def _factory(kinds: tuple[type[Parameter], ...]) -> Callable[..., Any]:
     checks = "\n".join(kind.check.format(**each) for kind, each in zip(kinds, words, strict=True))
     local = " + ".join(value for kind, value in zip(kinds, values, strict=True) if kind is LocalPointer)
     parts = {
-        "checks": indent(checks, " " * 12),
+        "checks": checks.replace("\n", "\n" + " " * 12),
         "fields": ", ".join(kind.field.format(**each) for kind, each in zip(kinds, words, strict=True)),
         "names": ", ".join(values),
         "too_large": f" or {local} > room" if local else "",
@@ -136,10 +136,13 @@ class Binding:
         """The local memory left for arguments, and the part of a launch that no argument changes."""
         if self.undeclared:
             raise TypeError("the values decide the layout")
-        # Copies, since the caller may change a list.
-        items = [*global_size] if type(global_size) is list else global_size
-        group = [*local_size] if type(local_size) is list else local_size
-        key = lane.key, _frozen(items), _frozen(group), _frozen(offset)
+        items = global_size if type(global_size) is tuple else _frozen(global_size)
+        key = (
+            lane.key,
+            items,
+            local_size if local_size is None else _frozen(local_size),
+            offset if offset is None else _frozen(offset),
+        )
         if (found := self._plans.get(key)) is None:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
@@ -149,7 +152,10 @@ class Binding:
                 struct.pack("NN", lane.handle, self.kernel) + sizes + self._sizes,
             )
         if offset is None:
-            self.recent = lane.key, items, group, *found
+            # Lists are copied, since the caller may change them.
+            global_size = [*global_size] if type(global_size) is list else global_size
+            local_size = [*local_size] if type(local_size) is list else local_size
+            self.recent = lane.key, global_size, local_size, *found
         return found
 
     def _room(self, lane: QueueState) -> int:
@@ -264,18 +270,8 @@ _SIZES = "the global size", "the local size", "the offset"
 
 
 def _frozen(size: Any) -> object:
-    """A size as a key. One that can change or cannot be hashed raises, and `adapt` makes it plain."""
-    if type(size) is list:
-        return tuple(size)
-    if (
-        size is None
-        or size is TASK
-        or type(size) is tuple
-        or hasattr(size, "is_integer")
-        or type(size) is int
-    ):
-        return size
-    raise TypeError(size)
+    """A size as a key. A NumPy array raises when it is hashed, and `adapt` makes it plain."""
+    return tuple(size) if type(size) is list else size
 
 
 def _plain(size: Any, what: str) -> Any:

@@ -27,6 +27,7 @@ ROUTINE = "clSetKernelArg"
 UNSET: Any = object()
 LETTER_TYPES = dict(zip("cCsSiIlLhfd", SCALAR_CODES, strict=True))
 LETTER_NAMES = LETTER_TYPES | {"m": "a memory object", "a": "a sampler", "z": "local memory", "e": "an event"}
+_PLAIN_NUMBERS = {int, float}
 _IMAGE_TYPE_NAMES = {kind._declared_as for kind in CLASSES.values()}
 
 
@@ -89,7 +90,8 @@ class Parameter:
 
     def convert_as(self, letter: str, value: Any) -> Any:
         """As `convert`, for a value that the caller gave the type of a `setf` letter."""
-        self.check_letter(letter)
+        if letter not in self.letters:
+            self.check_letter(letter)
         return self.convert(value)
 
     def check_letter(self, letter: str) -> None:
@@ -124,7 +126,9 @@ class Number(Parameter):
         super().__init__(label, scope)
         self.size, self.code = kind.size, SCALAR_CODES[kind.scalar]
         self.real, self.signed, self.bits = self.code in "efd", self.code.islower(), 8 * kind.size
-        self.low = -self.signed << self.bits - 1
+        self.plain = float if self.real else int
+        self.high = int(c.FLT_MAX) if self.real else (1 << self.bits - self.signed) - 1
+        self.low = -self.high - 1 if self.signed else 0
         letter = next(letter for letter, name in LETTER_TYPES.items() if name == kind.scalar)
         self.letters = letter if self.real else letter + letter.swapcase() + "h" * (kind.size == 2)
 
@@ -137,9 +141,11 @@ class Number(Parameter):
         value = self._scalar(value)
         if self.real:
             return _real(value, self.code, self.label)
-        return within(value, self.low, self.low + (1 << self.bits) - 1, self.label)
+        return within(value, self.low, self.high, self.label)
 
     def convert_as(self, letter: str, value: Any) -> int | float:
+        if letter == self.letters[0] != "h" and type(value) is self.plain and self.low <= value <= self.high:
+            return value
         self.check_letter(letter)
         value = self._scalar(value)
         if letter == "h":  # An int is the bits, and a float the value.
@@ -184,6 +190,11 @@ class Vector(Structure):
         self.packer = struct.Struct(f"={kind.lanes}{self.lane.code}{self.lane.size * (kind.lanes == 3)}x")
 
     def convert(self, value: Any) -> bytes:
+        if type(value) in (tuple, list) and _PLAIN_NUMBERS.issuperset(map(type, value)):
+            try:
+                return self.packer.pack(*value)
+            except (struct.error, OverflowError):
+                pass  # The conversion below names the cause.
         if isinstance(value, bytes | bytearray):
             return super().convert(value)
         if isinstance(value, complex) or getattr(getattr(value, "dtype", None), "kind", "") == "c":
@@ -240,6 +251,8 @@ class BufferPointer(Parameter):
         self.accepted: set[object] = set()  # the dtypes that have passed `DeviceArray._check`
 
     def convert(self, value: Any) -> Any:
+        if getattr(value, "_argument_in", None) is self.scope:
+            return value
         if value is None or value is NULL_POINTER:
             return NULL_POINTER
         if isinstance(value, DeviceArray):

@@ -8,21 +8,21 @@ from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import error
 from ..runtime.native import Pointer, lib
-from ..runtime.numbers import unsigned
 from ..runtime.regions import Rectangle, Triple, region, triple
 from . import staging
 from .commands import QueueState, Waits, submit, transfer
 from .event import Event
 from .memory import Buffer, extent
 from .queue_base import QueueBase
+from .scope import Scope
 
 LONGEST_FILL = 1 << 30  # One fill of 2 GiB is reported to hang NVIDIA's driver.
 _PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
+_read, _write = lib.clEnqueueReadBuffer, lib.clEnqueueWriteBuffer
 
 
-def _span(offset: object, size: object) -> range:
-    start = unsigned(offset, "the offset")
-    return range(start, start + unsigned(size, "the size"))
+def _rows(scope: Scope, buffer: Buffer, rows: Rectangle, what: str, routine: str) -> int:
+    return extent(scope, buffer, rows.start, rows.stop - rows.start, what, routine, rows)[0]
 
 
 def _placed(origin: Triple, lengths: Triple, pitches: tuple[int, int], what: str, routine: str) -> Rectangle:
@@ -34,15 +34,14 @@ def _placed(origin: Triple, lengths: Triple, pitches: tuple[int, int], what: str
 
 
 def _move(
-    lane: QueueState, function: Any, memory: int, blocking: bool, span: range, pointer: Pointer, data: host.Data,
-    wait: Waits, event: bool,
+    lane: QueueState, function: Any, memory: int, blocking: bool, offset: int, size: int, pointer: Pointer,
+    data: host.Data, wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
-    size = span.stop - span.start
     if not size:
         return nothing(lane, blocking, wait, event)
     if size >= staging.SMALLEST_TRANSFER and blocking and lane.stages:
-        return staging.staged_transfer(lane, function, memory, span.start, size, pointer, data, wait, event)
-    return transfer(lane, function, memory, blocking, (span.start, size), pointer, data, size, wait, event)
+        return staging.staged_transfer(lane, function, memory, offset, size, pointer, data, wait, event)
+    return transfer(lane, function, memory, blocking, (offset, size), pointer, data, size, wait, event)
 
 
 def nothing(lane: QueueState, blocking: bool, wait: Waits, event: bool) -> Event | None:
@@ -59,10 +58,10 @@ class BufferCommands(QueueBase):
         *wait: Event | None, event: bool = True,
     ) -> Event | None:  # fmt: skip
         """Read `size` bytes into `data`: a bytearray, which is resized to fit, or any writable buffer."""
-        lane, span = self._lane, _span(offset, size)
-        memory = extent(lane.scope, buffer, span, "the buffer", "clEnqueueReadBuffer")
-        pointer = host.writable(data, span.stop - span.start)
-        return _move(lane, lib.clEnqueueReadBuffer, memory, blocking, span, pointer, data, wait, event)
+        lane = self._lane
+        memory, offset, size = extent(lane.scope, buffer, offset, size, "the buffer", "clEnqueueReadBuffer")
+        pointer = host.writable(data, size)
+        return _move(lane, _read, memory, blocking, offset, size, pointer, data, wait, event)
 
     def write_buffer(
         self,
@@ -75,9 +74,10 @@ class BufferCommands(QueueBase):
     ) -> Event | None:
         """Write all of `data`. Unless the call blocks, leave `data` unchanged until the command ends."""
         lane, pointer = self._lane, host.readable(data)
-        span = _span(offset, len(pointer))
-        memory = extent(lane.scope, buffer, span, "the buffer", "clEnqueueWriteBuffer")
-        return _move(lane, lib.clEnqueueWriteBuffer, memory, blocking, span, pointer, data, wait, event)
+        memory, offset, size = extent(
+            lane.scope, buffer, offset, len(pointer), "the buffer", "clEnqueueWriteBuffer"
+        )
+        return _move(lane, _write, memory, blocking, offset, size, pointer, data, wait, event)
 
     def copy_buffer(
         self, src: Buffer, dst: Buffer, src_offset: int, dst_offset: int, size: int,
@@ -85,15 +85,14 @@ class BufferCommands(QueueBase):
     ) -> Event | None:  # fmt: skip
         """Copy `size` bytes. The two ranges must not overlap."""
         lane, routine = self._lane, "clEnqueueCopyBuffer"
-        read, written = _span(src_offset, size), _span(dst_offset, size)
-        source = extent(lane.scope, src, read, "the source", routine)
-        target = extent(lane.scope, dst, written, "the destination", routine)
-        if not (size := len(read)):
+        source, read, size = extent(lane.scope, src, src_offset, size, "the source", routine)
+        target, written, _ = extent(lane.scope, dst, dst_offset, size, "the destination", routine)
+        if not size:
             return nothing(lane, False, wait, event)
-        if src._root == dst._root and abs(src._origin + read.start - dst._origin - written.start) < size:
-            cause = f"{size} bytes at offsets {read.start} and {written.start} overlap in one buffer"
+        if src._root == dst._root and abs(src._origin + read - dst._origin - written) < size:
+            cause = f"{size} bytes at offsets {read} and {written} overlap in one buffer"
             raise error(routine, c.MEM_COPY_OVERLAP, cause)
-        arguments = source, target, read.start, written.start, size
+        arguments = source, target, read, written, size
         return submit(lane, lib.clEnqueueCopyBuffer, arguments, wait, event, size)
 
     def fill_buffer(
@@ -106,10 +105,9 @@ class BufferCommands(QueueBase):
         event: bool = True,
     ) -> Event | None:
         """Repeat a pattern of 1, 2, 4 ... 128 bytes. `offset` and `size` are multiples of its length."""
-        lane, span, pointer = self._lane, _span(offset, size), host.readable(pattern, "the pattern")
-        memory = extent(lane.scope, buffer, span, "the buffer", "clEnqueueFillBuffer")
-        start, size, length = span.start, len(span), len(pointer)
-        if length not in _PATTERN_SIZES or start % length or size % length:
+        lane, pointer = self._lane, host.readable(pattern, "the pattern")
+        memory, start, size = extent(lane.scope, buffer, offset, size, "the buffer", "clEnqueueFillBuffer")
+        if (length := len(pointer)) not in _PATTERN_SIZES or start % length or size % length:
             cause = (
                 f"the pattern's {length} bytes must be one of {_PATTERN_SIZES} and divide {start} and {size}"
             )
@@ -130,7 +128,7 @@ class BufferCommands(QueueBase):
     ) -> Event | None:  # fmt: skip
         lane, routine = self._lane, function.__name__
         origin, lengths, device, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
-        memory = extent(lane.scope, buffer, device, "the buffer", routine)
+        memory = _rows(lane.scope, buffer, device, "the buffer", routine)
         if function is lib.clEnqueueReadBufferRect:
             pointer = host.writable(data, on_host.stop, shrink=False)
         elif len(pointer := host.readable(data)) < on_host.stop:
@@ -180,8 +178,8 @@ class BufferCommands(QueueBase):
             src_row_pitch, src_slice_pitch, dst_row_pitch, dst_slice_pitch,
         )  # fmt: skip
         origins, lengths, read, written = _two_rectangles(numbers, "the source", "the destination", routine)
-        source = extent(lane.scope, src, read, "the source", routine)
-        target = extent(lane.scope, dst, written, "the destination", routine)
+        source = _rows(lane.scope, src, read, "the source", routine)
+        target = _rows(lane.scope, dst, written, "the destination", routine)
         if src._root == dst._root and read.overlaps(written, dst._origin - src._origin):
             cause = f"the regions {lengths} at {origins[0]} and {origins[1]} overlap in one buffer"
             raise error(routine, c.MEM_COPY_OVERLAP, cause)

@@ -115,7 +115,7 @@ class Build:
         return self._outcome
 
     def __await__(self) -> Generator[Any, None, Program]:
-        yield from waits.woken(self._when_done).__await__()
+        yield from waits.woken(lambda loop, wake: self._when_done(wake)).__await__()
         return self.result()
 
     def __repr__(self) -> str:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from math import inf
 from typing import Any, TypeAlias, cast
 
-from ..events import gates, waits, watcher
+from ..events import gates, leases, waits
 from ..events.state import Lane, lanes
 from ..runtime import constants as c
 from ..runtime import host
-from ..runtime.errors import OpenCLError, call, error
+from ..runtime.errors import OpenCLError, error
 from ..runtime.info import memory_size
 from ..runtime.native import NULL, Pointer, lib
 from .device import Device
@@ -58,7 +58,7 @@ class QueueState(Lane):
                 for handle, marker in gates.mark(self).items():
                     marker._start(handle)
                     if marker._status(handle) > 0:
-                        watcher.hold(marker, handle, None)
+                        leases.hold(self, marker, handle, None)
                         lanes.add(self.handle, self)  # The collector may have struck it off.
 
 
@@ -76,7 +76,7 @@ def submit(
     detail: str | int | None = None,
 ) -> Event | None:  # fmt: skip
     """Enqueue a command. `arguments` are those of `function` between the queue and the wait list."""
-    handles: Any = NULL
+    count, handles = 0, NULL
     ticket = None if recorders and lane.profiling else lane.ticket
     if wait or not ticket:
         checked = wait_list(wait, lane.scope, function.__name__)
@@ -87,8 +87,8 @@ def submit(
         if not ticket:
             done = _submit_tracked(lane, function, arguments, checked, detail)
             return done if event else None
-        handles = list(checked) or NULL
-    result = function(lane.handle, *arguments, len(handles) if handles else 0, handles, event)
+        count, handles = len(checked), list(checked) or NULL
+    result = function(lane.handle, *arguments, count, handles, event)
     if result < 0:
         raise refusal(lane, function.__name__, result, arguments)
     return issued(lane, result)
@@ -129,8 +129,9 @@ def finished(lane: QueueState, end: Event, status: int) -> bool:
 
 def finish(lane: QueueState, deadline: float = inf) -> None:
     """Block until every command so far has ended."""
-    if lane.idle and deadline == inf:
-        call(lib.clFinish, lane.handle)
+    if lane.last is None and not lane.shared and not lane.gated and deadline == inf:
+        if code := lib.clFinish(lane.handle):  # which returns at once
+            raise error("clFinish", code)
         return
     while not finished(lane, end := marker(lane), waits.settle(end, end._raw, deadline)):
         pass
@@ -141,8 +142,7 @@ def transfer(
     data: host.Data, size: int, wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
     """Enqueue a read or a write of `size` bytes, and keep the host's memory safe until it ends."""
-    brief = size <= _BRIEF_TRANSFER
-    if blocking and brief and lane.blocks_in_driver and not wait and not lane.gated:
+    if blocking and size <= _BRIEF_TRANSFER and lane.blocks_in_driver and not wait and not lane.gated:
         if lane.last is not None or lane.shared:
             finish(lane)
         done = submit(lane, function, (memory, True, *place, pointer), (), event, size)
@@ -154,14 +154,14 @@ def transfer(
         done = submit(lane, function, (memory, False, *place, pointer), wait, True, size)
         assert done
         if not blocking:
-            watcher.hold(done, done._raw, host.lease(pointer, data))
-        elif status := waits.settle(done, done._raw, inf, brief * size / 4e9):
+            leases.hold(lane, done, done._raw, host.lease(pointer, data))
+        elif status := waits.settle(done, done._raw, inf, min(size / 4e9, 0.02)):
             raise waits.failure(status, function.__name__)
     except BaseException as failure:
         # After a Ctrl-C, or any exception from a signal handler, the command may be under way.
         if done or not isinstance(failure, OpenCLError | TypeError):
             done = done or marker(lane)
-            watcher.hold(done, done._raw, host.lease(pointer, data))
-            watcher.end_leases(done._raw)
+            leases.hold(lane, done, done._raw, host.lease(pointer, data))
+            leases.sweep()
         raise
     return done if event else None

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from gc import is_finalized
+from math import inf
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Self, cast, overload
 
-from ..events import waits, watcher
+from ..events import leases, waits, watcher
 from ..events.callbacks import Callback
 from ..events.gates import WaitList
 from ..events.state import Completion, lock
@@ -81,9 +82,13 @@ class Event(Completion):
     @property
     def command_execution_status(self) -> int:
         """QUEUED, SUBMITTED, RUNNING, COMPLETE, or a negative error code."""
-        status = sint.ask(self._query, self._handle, c.EVENT_COMMAND_EXECUTION_STATUS)
-        if status <= 0 and watcher.leases.events:
-            watcher.end_leases(self._handle)
+        handle = self._handle
+        if self._final <= 0 and not isinstance(handle, Released):
+            return self._final
+        status = sint.ask(self._query, handle, c.EVENT_COMMAND_EXECUTION_STATUS)
+        if status <= 0 and leases.busy:
+            self._lease = None
+            leases.sweep()
         return self._final if self._final < 0 else status
 
     @property
@@ -146,7 +151,8 @@ class Event(Completion):
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until the command is complete. A failed one raises `OpenCLError`, a late one `TimeoutError`."""
-        if status := waits.settle(self, self._live_handle("clWaitForEvents"), waits.deadline_after(timeout)):
+        handle = self._live_handle("clWaitForEvents")
+        if status := waits.settle(self, handle, inf if timeout is None else waits.deadline_after(timeout)):
             raise waits.failure(status)
 
     async def _wait_async(self) -> None:
@@ -172,7 +178,10 @@ class Event(Completion):
             cause = f"the status must be COMPLETE, RUNNING or SUBMITTED, not {status_type!r}"
             raise error("clSetEventCallback", c.INVALID_VALUE, cause)
         self._start(handle)
-        watcher.watch(self, handle, int(status_type), partial(queued.post, self))
+        if queued.loop:
+            watcher.watch_from_loop(queued.loop, self, handle, int(status_type), partial(queued.post, self))
+        else:
+            watcher.watch_for_callback(self, handle, int(status_type), partial(queued.post, self))
 
     def _describe(self) -> str:
         status = self.command_execution_status

@@ -125,7 +125,7 @@ class ImageCommands(BufferCommands):
             unsigned(offset, "the offset"),
         )
         span = range(start, start + lengths[0] * lengths[1] * lengths[2] * image.element_size)
-        buffer_handle = extent(scope, buffer, span, "the buffer", routine)
+        buffer_handle = extent(scope, buffer, start, span.stop - start, "the buffer", routine)[0]
         if scope.quirks.broken_sub_buffer_copies and buffer._root != buffer_handle:
             buffer_handle, span = buffer._root, range(start + buffer._origin, span.stop + buffer._origin)
         return image_handle, buffer_handle, origin, lengths, span

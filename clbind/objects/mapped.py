@@ -7,7 +7,7 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, cast, overload
 
-from ..events import waits, watcher
+from ..events import leases, waits, watcher
 from ..events.state import lock
 from ..runtime import constants as c
 from ..runtime import host
@@ -216,8 +216,8 @@ class Mapped:
         return self._unmap(self._lane, wait, event)
 
     def _unmap(self, lane: QueueState, wait: Waits, event: bool) -> Event | None:
-        if self._views and watcher.leases.events:
-            watcher.end_leases()  # A finished transfer may hold the last view.
+        if self._views and leases.busy:
+            leases.sweep()  # A finished transfer may hold the last view.
         with lock:
             if self._views:
                 raise BufferError(

@@ -233,14 +233,25 @@ def create_buffer(scope: Scope, flags: int, size: int | None, data: host.Data) -
     return buffer
 
 
-def extent(scope: Scope, buffer: Buffer, used: Rectangle | range, what: str, routine: str) -> int:
-    """The handle of a buffer, once a command may use these bytes of it."""
+def extent(
+    scope: Scope,
+    buffer: Buffer,
+    offset: int,
+    size: int,
+    what: str,
+    routine: str,
+    rows: Rectangle | None = None,
+) -> tuple[int, int, int]:
+    """A buffer's handle, the offset and the size, once a command may use these bytes, or these rows of them."""
     if not isinstance(buffer, Buffer) or buffer._scope is not scope:
         raise foreign(live(buffer, Buffer, what, routine), what, routine)
     handle = buffer._handle
-    if used.stop > buffer._size:
-        cause = f"{used.stop - used.start} bytes at offset {used.start} run past {what}, {buffer!r}"
-        raise error(routine, c.INVALID_VALUE, cause)
+    if not (type(offset) is type(size) is int and 0 <= offset <= offset + size <= buffer._size):
+        offset, size = unsigned(offset, "the offset"), unsigned(size, "the size")
+        if offset + size > buffer._size:
+            raise error(
+                routine, c.INVALID_VALUE, f"{size} bytes at offset {offset} run past {what}, {buffer!r}"
+            )
     if scope.claims:
-        buffer._check_unmapped(used, routine)
-    return handle
+        buffer._check_unmapped(rows or range(offset, offset + size), routine)
+    return handle, offset, size

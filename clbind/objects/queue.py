@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
 from ..events import waits
@@ -115,7 +116,7 @@ class Queue(ImageCommands):
 
     def finish(self, timeout: float | None = None) -> None:
         """Block until every command so far has ended, or raise `TimeoutError`."""
-        finish(self._lane, waits.deadline_after(timeout))
+        finish(self._lane, inf if timeout is None else waits.deadline_after(timeout))
 
     async def finish_async(self) -> None:
         """Await the end of every command so far."""
@@ -161,9 +162,8 @@ class Queue(ImageCommands):
         lane, routine, start = self._lane, "clEnqueueMapBuffer", unsigned(offset, "the offset")
         if size is None:
             size = max(live(buffer, Buffer, "the buffer", routine)._size - start, 0)
-        span = range(start, start + unsigned(size, "the size"))
-        handle = extent(lane.scope, buffer, span, "the buffer", routine)
-        mapped = mappings.map_buffer(lane, buffer, handle, map_flags, span, wait)
+        handle, start, size = extent(lane.scope, buffer, start, size, "the buffer", routine)
+        mapped = mappings.map_buffer(lane, buffer, handle, map_flags, range(start, start + size), wait)
         if blocking:
             mappings.arrived(mapped)
         return mapped
@@ -203,8 +203,11 @@ class Queue(ImageCommands):
                 raise foreign(memory, "an object", routine)
             memory._check_unmapped(None, routine)
             handles.append(memory._handle)
-        if not handles and function is lib.clEnqueueMigrateMemObjects:
-            raise error(routine, c.INVALID_VALUE, "the list of objects is empty")
+        if function is lib.clEnqueueMigrateMemObjects:
+            if not handles:
+                raise error(routine, c.INVALID_VALUE, "the list of objects is empty")
+            if lane.quirks.cannot_gate_migration and (wait or lane.gated):  # It is only a hint.
+                return _typed(self.marker(*wait, event=event), c.COMMAND_MIGRATE_MEM_OBJECTS)
         return submit(lane, function, (len(handles), handles or NULL, *extra), wait, event)
 
     def migrate_mem_objects(

@@ -9,24 +9,27 @@ from .native import Pointer, ffi
 Data: TypeAlias = Any  # any object with the buffer protocol
 
 _BYTES = ffi.typeof("char[]")
+_from_buffer = ffi.from_buffer
+_plain_dtypes: set[object] = set()  # NumPy's, learnt on the way, since asking for a format is slow
 
 
-def _is_plain(data: Data, what: str) -> bool:
-    """Whether the bytes are surely the values in order, which can be told without NumPy."""
-    if type(data) is bytes or type(data) is bytearray:
-        return True
+def _plain_pointer(data: Data, what: str, writable: bool = False) -> Pointer | None:
+    """A pointer to the data, if its bytes are surely its values in order."""
     try:
-        view = memoryview(data)
+        if type(data) is bytes or type(data) is bytearray or getattr(data, "dtype", None) in _plain_dtypes:
+            return _from_buffer(_BYTES, data, writable)
+        # CPython 3.11 and 3.12 crash on collecting a memoryview with exports, unless NumPy holds it.
+        if type(data) is not memoryview and len(code := memoryview(data).format) == 1 and code != "O":
+            if hasattr(data, "dtype"):
+                _plain_dtypes.add(data.dtype)
+            return _from_buffer(_BYTES, data, writable)
     except TypeError:
         if isinstance(data, str):
             raise TypeError(f"{what} must be bytes, not str; call .encode() on it") from None
         raise wrong_type(what, "bytes, a NumPy array or another buffer", data) from None
-    except ValueError:
-        if isinstance(data, memoryview) or not hasattr(data, "dtype"):
-            raise
-        return False  # NumPy exports no format for dates
-    # CPython 3.11 and 3.12 crash on collecting a memoryview that has exports, but not one that NumPy holds.
-    return type(data) is not memoryview and view.c_contiguous and len(view.format) == 1 and view.format != "O"
+    except (ValueError, BufferError):
+        pass  # It has gaps, is read-only, or holds dates, for which NumPy exports no format.
+    return None
 
 
 def _as_array(data: Data, what: str) -> Any:
@@ -45,23 +48,24 @@ def _is_native(dtype: Any) -> bool:
 
 def readable(data: Data, what: str = "data") -> Pointer:
     """A pointer to the data's values, or to a copy in the right order. It keeps them alive."""
-    if not _is_plain(data, what):
-        data = _as_array(data, what)
-        data = data.astype(data.dtype.newbyteorder("="), order="C", copy=False)
-    return ffi.from_buffer(_BYTES, data)
+    if (pointer := _plain_pointer(data, what)) is not None:
+        return pointer
+    array = _as_array(data, what)
+    return _from_buffer(_BYTES, array.astype(array.dtype.newbyteorder("="), order="C", copy=False))
 
 
 def in_place(data: Data, what: str = "data") -> Pointer:
     """A pointer to the data's own memory, which must already be in the right order."""
-    if not _is_plain(data, what):
-        data = _as_array(data, what)
-        if not data.flags.c_contiguous:
-            raise ValueError(
-                f"{what} must be contiguous in C order, but has shape {data.shape} and strides {data.strides}"
-            )
-        if not _is_native(data.dtype):
-            raise ValueError(f"{what} must be in native byte order, not {data.dtype}")
-    return ffi.from_buffer(_BYTES, data)
+    if (pointer := _plain_pointer(data, what)) is not None:
+        return pointer
+    array = _as_array(data, what)
+    if not array.flags.c_contiguous:
+        raise ValueError(
+            f"{what} must be contiguous in C order, but has shape {array.shape} and strides {array.strides}"
+        )
+    if not _is_native(array.dtype):
+        raise ValueError(f"{what} must be in native byte order, not {array.dtype}")
+    return _from_buffer(_BYTES, array)
 
 
 def is_read_only(data: Data) -> bool:
@@ -76,10 +80,13 @@ def writable(data: Data, size: int, *, shrink: bool = True, what: str = "the des
             data.extend(bytes(size - len(data)))
         elif shrink and len(data) > size:
             del data[size:]
-        return ffi.from_buffer(_BYTES, data)
-    pointer = in_place(data, what)
-    if is_read_only(data):
-        raise TypeError(f"{what} is a read-only {type(data).__name__}; pass a bytearray or a writable array")
+        return _from_buffer(_BYTES, data)
+    if (pointer := _plain_pointer(data, what, True)) is None:
+        pointer = in_place(data, what)
+        if is_read_only(data):
+            raise TypeError(
+                f"{what} is a read-only {type(data).__name__}; pass a bytearray or a writable array"
+            )
     if len(pointer) < size:
         raise ValueError(f"{what} has {len(pointer)} bytes, but {size} are needed")
     return pointer

@@ -16,6 +16,7 @@ class Quirks(NamedTuple):
     allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
     gates_in_order: bool = False  # A gated command holds back later ones on an out-of-order queue too.
     failures_linger: bool = False  # A failure spreads to commands that are enqueued just after it.
+    cannot_gate_migration: bool = False  # It crashes on a migration behind a user event.
     ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
 
@@ -44,6 +45,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 allocates_lazily=True,
                 gates_in_order=True,
                 failures_linger=True,
+                cannot_gate_migration=True,
                 ignores_used_slice_pitch=True,
                 info_needs_parameters=True,
             )

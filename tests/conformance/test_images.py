@@ -50,7 +50,8 @@ def test_image_reports_its_geometry(ctx, shape):
 @shapes()
 def test_image_reports_its_pitches(ctx, defect, shape):
     if shape.kind is cl.Image1DBuffer:
-        defect("oclgrind", "21.10", "reports the pitch that it was given, which is 0")
+        for driver in ("oclgrind", "21.10"), ("nvidia", "580"):
+            defect(*driver, "reports the pitch that it was given, which is 0")
     image = shape.image(ctx, shape.pixels())
     assert image.row_pitch >= 4 * shape.lengths[0]
     if any(shape.sizes[2:]):
@@ -89,6 +90,8 @@ def test_write_a_region_with_pitches(ctx, queue, shape):
 def test_create_from_data_with_pitches(ctx, queue, defect, shape, flags):
     if flags == cl.MEM_USE_HOST_PTR:
         defect("oclgrind", "21.10", "ignores the pitches of a new image's data")
+        if shape.lengths[2] > 1:
+            defect("nvidia", "580", "ignores the slice pitch of data that is used in place")
     host, pitches = padded(shape, shape.lengths)
     image = ctx.image(flags, *RGBA8, shape.type, *shape.sizes, *pitches, data=aligned(host))
     assert np.array_equal(shape.read(queue, image), host[box((0, 0, 0), shape.lengths)])
@@ -121,7 +124,9 @@ def test_copy_a_plane_into_a_volume(ctx, queue):
 
 
 @shapes()
-def test_copy_a_region_to_a_buffer(ctx, queue, shape):
+def test_copy_a_region_to_a_buffer(ctx, queue, shape, defect):
+    if shape.kind is cl.Image1DArray:
+        defect("nvidia", "580", "refuses this region of a 1D array")
     pixels = shape.pixels()
     expected = pixels[box(shape.origin, shape.part)].tobytes()
     buffer = upload(ctx, bytes(len(expected) + 20))
@@ -130,7 +135,9 @@ def test_copy_a_region_to_a_buffer(ctx, queue, shape):
 
 
 @shapes()
-def test_copy_a_buffer_to_a_region(ctx, queue, shape):
+def test_copy_a_buffer_to_a_region(ctx, queue, shape, defect):
+    if shape.kind is cl.Image1DArray:
+        defect("nvidia", "580", "refuses this region of a 1D array")
     model, patch = shape.pixels(), noise(*shape.part[::-1], 4, seed=1)
     image = shape.image(ctx, model)
     queue.copy_buffer_to_image(

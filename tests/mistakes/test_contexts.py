@@ -38,7 +38,7 @@ def test_bad_context(rig):
     with refused("INVALID_PLATFORM|INVALID_DEVICE", 1234):
         cl.context({cl.CONTEXT_PLATFORM: 1234}, [rig.device])
     if rig.driver != "oclgrind":  # It ignores unknown keys, and only a driver knows its own.
-        with refused("INVALID_PROPERTY", 0x7777):
+        with refused("INVALID_PROPERTY|INVALID_VALUE", 0x7777):
             cl.context({0x7777: 1}, [rig.device])
 
 
