@@ -25,7 +25,7 @@ CASES = {
     ),
     "`write_buffer`, not blocking": (
         "queue.write_buffer(a, False, 0, host)",
-        "kept.append(py.enqueue_copy(py_queue, a, host, is_blocking=False))",  # Dropping the event would block.
+        "kept.append(py.enqueue_copy(py_queue, a, host, is_blocking=False))",  # Its finaliser waits.
     ),
     "`read_buffer_rect`": (
         "queue.read_buffer_rect(a, True, 0, 0, 0, 0, 0, 0, 16, 4, 1, 64, 0, 16, 0, host)",

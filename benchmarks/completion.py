@@ -4,7 +4,6 @@ import asyncio
 import threading
 import time
 
-import pyopencl as py
 from harness import heading, row, seconds_of
 
 import clbind as cl

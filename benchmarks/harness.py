@@ -14,7 +14,7 @@ import pyopencl as py
 import clbind as cl
 from clbind.runtime import library
 
-ROUNDS = 9
+ROUNDS = 15
 _ENTRY_POINTS = "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer ReleaseEvent Finish"
 
 warnings.simplefilter("ignore", py.CompilerWarning)
@@ -70,10 +70,10 @@ class Bench:
         return run
 
     def race(self, rivals, count, rounds=ROUNDS, check=None):
-        """The median seconds for one repetition by each rival. `check` follows a first, untimed run of each."""
+        """The median seconds for one repetition by each rival. `check` follows an untimed first run."""
         times = [[] for _ in rivals]
         for turn in range(rounds + 1):
-            for index in np.roll(range(len(rivals)), turn):
+            for index in np.random.default_rng(turn).permutation(len(rivals)):
                 if rivals[index]:
                     times[index].append(timeit.timeit(lambda run=rivals[index]: run(count), number=1) / count)
                     if check and not turn:
@@ -113,6 +113,8 @@ def shown(seconds, size=None):
         return ""
     if size and size >= 1 << 20:
         return f"{size / seconds / 1e9:.3g} GB/s"
+    if seconds >= 2:
+        return f"{seconds:.3g} s"
     return (
         f"{seconds * 1e3:.4g} ms" if seconds >= 1e-2 else f"{seconds * 1e6:.{3 if seconds < 1e-3 else 4}g} us"
     )

@@ -1,7 +1,9 @@
 """Data larger than the device's budget, and tuning."""
 
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -15,15 +17,17 @@ import clbind as cl
 sys.path.append(str(Path(__file__).parent.parent / "examples"))
 import tune_matmul
 
-SCALE = "kernel void scale(global const float *in, global float *out) { out[get_global_id(0)] = 2 * in[get_global_id(0)]; }"
+BUDGETS = 32 << 20, 64 << 20
+SCALE = """kernel void scale(global const float *in, global float *out) {
+    out[get_global_id(0)] = 2 * in[get_global_id(0)];
+}"""
 
 
 def run(bench):
-    heading("A pass over host data, 16 times the device budget or more")
-    unit = 256 << 20 if bench.is_gpu else 16 << 20
-    for size in (8 * unit, 16 * unit) if bench.is_gpu else (8 * unit, 80 * unit):
-        one_pass(bench, size // 2, unit // 4)
-    through_files(bench)
+    heading("A pass over host data, of 16 times the device budget")
+    for budget in (64 << 20, 256 << 20) if bench.is_gpu else (16 << 20,):
+        one_pass(bench, 8 * budget, budget)
+    through_files()
     tuning(bench, 4096 if bench.is_gpu else 512)
 
 
@@ -52,32 +56,38 @@ def one_pass(bench, size, budget):
     bench.compare(label, segmented, plain_loop, count=1, rounds=3, check=check)
 
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+def peak_memory():
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) << 10
 
 
-def through_files(bench):
-    kernel, budgets = bench.ctx.build_program(SCALE).kernel("scale"), (32 << 20, 64 << 20)
-    notes = []
-    for size in 128 << 20, 1280 << 20:
-        before, peaks = resident_bytes(), []
-        with cl.Residency(bench.queue, *budgets) as store:
-            array = store.array((size // 4096, 1024), np.float32)
-
-            def two_passes(store=store, array=array, peaks=peaks):
-                for (each,) in store.segments(
-                    overwrite=[array], progress=lambda _: peaks.append(resident_bytes())
-                ):
-                    each.array.fill(1)
-                for (each,) in store.segments(
-                    write=[array], progress=lambda _: peaks.append(resident_bytes())
-                ):
-                    kernel(bench.queue, each.array.size, None, each.array, each.array)
-
-            row(f"two passes over {bytes_name(size)} through files", seconds_of(two_passes), None)
+def two_passes(size):
+    """The seconds to write an array and then update it, and how much that made the process grow."""
+    queue = cl.default_queue()
+    kernel = queue.context.build_program(SCALE).kernel("scale")
+    for rows in 1024, size // 4096:  # The first turn loads the driver's compiler.
+        before, start = peak_memory(), time.perf_counter()
+        with cl.Residency(queue, *BUDGETS) as store:
+            array = store.array((rows, 1024), np.float32)
+            for (each,) in store.segments(overwrite=[array]):
+                each.array.fill(1)
+            for (each,) in store.segments(write=[array]):
+                kernel(queue, each.array.size, 64, each.array, each.array)
+            seconds = time.perf_counter() - start
             assert (array[::997] == 2).all()
-        notes.append(bytes_name(max(max(peaks) - before, 1)))
-    print(f"\nWith budgets of 32 MiB and 64 MiB, the process grew by {' and '.join(notes)} at most.")
+    return seconds, peak_memory() - before
+
+
+def through_files():
+    growths = []
+    for size in 512 << 20, 5 << 30:
+        code = f"import large; print(*large.two_passes({size}))"  # in a process whose memory is all its own
+        seconds, growth = subprocess.check_output(
+            [sys.executable, "-c", code], cwd=Path(__file__).parent
+        ).split()
+        row(f"two passes over {bytes_name(size)} through files", float(seconds), None)
+        growths.append(bytes_name(int(growth) + 1))
+    budgets = " and ".join(map(bytes_name, BUDGETS))
+    print(f"\nWith device and host budgets of {budgets}, the process grew by {' and '.join(growths)}.")
 
 
 def tuning(bench, n):

@@ -38,7 +38,13 @@ def cases(bench, letters):
             else bench.in_c(bench.plain.launch, in_c.id, letters.encode(), buffer.id, plain)
         )
         bench.compare(
-            f"{case}, {len(letters)} arguments", first, second, third, count=500, rounds=41, check=check
+            f"{case}, {len(letters)} argument" + "s" * (len(letters) > 1),
+            first,
+            second,
+            third,
+            count=500,
+            rounds=41,
+            check=check,
         )
 
     perl = f"k.setf({letters!r}, {{}}); queue.nd_range_kernel(k, None, [64], None)"

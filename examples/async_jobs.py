@@ -1,4 +1,4 @@
-"""Runs many jobs at once, each with a timeout. Their uploads, kernels and downloads overlap on four queues."""
+"""Overlaps the uploads, kernels and downloads of many jobs on four queues. Each job has a timeout."""
 
 import sys
 

@@ -34,13 +34,12 @@ def test_we_use_pyopencls_objects(device):
     their_context = pyopencl.Context([pyopencl.Device.from_int_ptr(device.id)])
     their_queue, their_buffer = pyopencl.CommandQueue(their_context), pyopencl.Buffer(their_context, 1, 8)
     their_event = pyopencl.enqueue_fill_buffer(their_queue, their_buffer, np.float32(1), 0, 8)
-    their_kernel = (
-        pyopencl.Program(their_context, "kernel void add(global float *v, float n) { *v += n; }").build().add
-    )
+    their_program = pyopencl.Program(their_context, "kernel void add(global float *v, float n) { *v += n; }")
+    their_kernel = their_program.build().add
     queue, buffer = cl.Queue.from_id(their_queue.int_ptr), cl.Buffer.from_id(their_buffer.int_ptr)
     filled, add = cl.Event.from_id(their_event.int_ptr), cl.Kernel.from_id(their_kernel.int_ptr)
     assert queue.context == buffer.context == cl.Context.from_id(their_context.int_ptr)
-    del their_context, their_queue, their_buffer, their_event, their_kernel
+    del their_context, their_queue, their_buffer, their_event, their_kernel, their_program
     add(queue, 1, None, buffer, 2, wait=[filled])
     assert download(queue, buffer, "f4").tolist() == [3, 1]
 

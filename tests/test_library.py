@@ -63,7 +63,8 @@ def test_the_cpu_runtime_loads_nothing_from_the_current_folder(no_system_driver,
     code = """
         import os
         assert device.platform.name == "Intel(R) OpenCL" and os.environ["OCL_ICD_FILENAMES"] == ""
-        ctx.build_program("kernel void k(global float *v) { *v = sin(*v); }").kernel("k")(queue, 1, None, ctx.buffer(0, 4)).wait()
+        program = ctx.build_program("kernel void k(global float *v) { *v = sin(*v); }")
+        program.kernel("k")(queue, 1, None, ctx.buffer(0, 4)).wait()
     """
     no_system_driver(code, cwd=tmp_path)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from math import gcd, prod
 from pathlib import Path
 from typing import NamedTuple
@@ -61,10 +62,11 @@ class _Walk(NamedTuple):
 
     to: int
     start: int
-    axes: list[tuple[int, int, int]]
+    axes: tuple[tuple[int, int, int], ...]
     run: int
 
 
+@lru_cache(256)  # Loops copy the same views again and again.
 def _walk(dst: Layout, src: Layout) -> _Walk:
     to, start, axes = dst.offset, src.offset, []
     for length, out, into in zip(dst.shape, dst.strides, src.strides, strict=True):
@@ -73,9 +75,10 @@ def _walk(dst: Layout, src: Layout) -> _Walk:
         axes.append((length, out, into))
     axes = merged(sorted(axes, key=lambda axis: -axis[1]))
     run = dst.itemsize * (axes.pop()[0] if axes and axes[-1][1:] == (dst.itemsize,) * 2 else 1)
-    return _Walk(to, start, axes, run)
+    return _Walk(to, start, tuple(axes), run)
 
 
+@lru_cache(256)
 def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
     """The numbers for `copy_buffer_rect`, if it can do the copy and do it well."""
     if len(walk.axes) > 2 or (walk.run < _LONG_ROW and prod(axis[0] for axis in walk.axes) > _FEW_ROWS):
@@ -93,21 +96,27 @@ def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
     return *origins[1], *origins[0], walk.run, height, depth, *pitches[1], *pitches[0]
 
 
-def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event | None:
+@lru_cache(256)
+def _in_units(walk: _Walk) -> tuple[int, tuple[object, ...], tuple[object, ...], int]:
+    """The widest unit that divides all of a walk, the kernel's numbers for each side, and the unit count."""
     to, start, axes, run = walk
-    if len(axes) >= _KERNEL_AXES:
-        (length, out, into), *inner = axes
-        parts = (_Walk(to + step * out, start + step * into, inner, run) for step in range(length))
-        return [_by_kernel(queue, dst, src, part) for part in parts][-1]
     unit = gcd(16, to, start, run, *(stride for axis in axes for stride in axis[1:]))
-    steps = [(run // unit, 1, 1)] * (run > unit) + [
-        (n, out // unit, into // unit) for n, out, into in axes[::-1]
-    ]
+    steps = [(run // unit, 1, 1)] * (run > unit)
+    steps += [(length, out // unit, into // unit) for length, out, into in reversed(axes)]
     lengths, outs, ins = zip(*steps, *[(1, 0, 0)] * (_KERNEL_AXES - len(steps)), strict=True)
-    kernel, count = _kernel(queue, unit), prod(lengths)
-    group = min(_GROUP, queue.device.max_work_group_size)
-    arguments = dst.on(queue), to // unit, outs, src.on(queue), start // unit, ins, lengths, count
-    return kernel(queue, count + -count % group, group, *arguments)
+    return unit, (to // unit, outs), (start // unit, ins, lengths), prod(lengths)
+
+
+def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event | None:
+    if len(walk.axes) >= _KERNEL_AXES:
+        to, start, ((length, out, into), *inner), run = walk
+        parts = (_Walk(to + step * out, start + step * into, tuple(inner), run) for step in range(length))
+        return [_by_kernel(queue, dst, src, part) for part in parts][-1]
+    unit, writing, reading, count = _in_units(walk)
+    kernel, group = _kernel(queue, unit), min(_GROUP, queue._lane.device.max_work_group_size)
+    return kernel(
+        queue, count + -count % group, group, dst.on(queue), *writing, src.on(queue), *reading, count
+    )
 
 
 def copy(queue: Queue, dst: Place, src: Place) -> Event | None:

@@ -1,4 +1,4 @@
-"""Arrays as kernel arguments. A view that is not a whole array is copied in, and back if it can be written."""
+"""Arrays as kernel arguments. A partial view is copied in, and back if it can be written."""
 
 from __future__ import annotations
 

@@ -116,7 +116,7 @@ _pools: WeakKeyDictionary[QueueState, Pool] = WeakKeyDictionary()
 
 
 def memory_pool(queue: Queue) -> Pool:
-    """The pool behind a queue's arrays. It holds up to an eighth of the device's memory, and at most 2 GiB."""
+    """The pool behind a queue's arrays. Its cap is an eighth of the device's memory, up to 2 GiB."""
     lane = live(queue, Queue, "the queue", "clCreateBuffer")._lane
     if (pool := _pools.get(lane)) is None:
         cap = min(lane.scope.memory_size // 8, lane.scope.largest_allocation, 2 << 30)

@@ -16,14 +16,12 @@ from typing import TypeAlias, TypeVar
 
 from ..runtime import constants as c
 from ..runtime.errors import call, error
-from ..runtime.handles import owner
 from ..runtime.native import NULL, lib
 from . import waits, watcher
-from .state import Completion, Lane, lock
+from .state import Completion, Lane, lock, own_event
 
 _E = TypeVar("_E", bound=Completion)
 WaitList: TypeAlias = dict[int, Completion]  # by handle
-_own_event = owner(lib.clReleaseEvent)
 
 
 class _Gated:
@@ -95,7 +93,7 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
     if previous and not gates:  # NVIDIA 580 slows to a halt with thousands of user events.
         latch = previous.latch
     else:
-        latch = 0 if sweeps else _own_event(call(lib.clCreateUserEvent, lane.context_handle))
+        latch = 0 if sweeps else own_event(call(lib.clCreateUserEvent, lane.context_handle))
     driver_wait = [*ahead, latch] if latch else []
     try:
         _withdraw_ticket(lane)
@@ -130,7 +128,7 @@ def mark(lane: Lane) -> WaitList:
     """An event for the commands so far."""
     marker = Completion()
     marker._lane = lane
-    marker._handle = _own_event(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
+    marker._handle = own_event(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
     return {marker._handle: marker}
 
 
@@ -224,10 +222,10 @@ def _tell_driver(lane: Lane) -> None:
     if lane.quirks.failures_linger and len(doomed) == len(lane.gated):
         for _ in range(1000):  # Markers take the failure, until one gets through.
             raw = lib.clEnqueueMarkerWithWaitList(lane.handle, 0, NULL, True)
-            if raw < 0 or not lib.clWaitForEvents(1, [_own_event(raw)]):
+            if raw < 0 or not lib.clWaitForEvents(1, [own_event(raw)]):
                 break
     if lane.quirks.touches_failed_events:
-        kept = [_own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)]
+        kept = [own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)]
         _lingering.append((time.monotonic() + 1, kept))
         watcher.wake_within(1)
     for gated in doomed:

@@ -12,7 +12,7 @@ Action: TypeAlias = Callable[[int], object]
 class Watched:
     """An event, and what to do when it reaches which status."""
 
-    __slots__ = ("actions", "event", "earliest", "handle", "hinted")
+    __slots__ = ("actions", "earliest", "event", "handle", "hinted")
 
     def __init__(self, event: Completion, handle: int) -> None:
         self.event, self.handle, self.hinted = event, handle, False

@@ -78,7 +78,7 @@ class Interrupter:
             signal.pthread_kill(threading.main_thread().ident or 0, self._number)
 
     def shielded(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """Call a function with the signal held back. PoCL aborts if its wait for the linker is interrupted."""
+        """Call a function with the signal held back, which would interrupt a driver's wait for a linker."""
         if sys.platform == "win32" or not self._number:
             return function(*arguments)
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [self._number])

@@ -8,11 +8,13 @@ from weakref import WeakValueDictionary
 
 from ..runtime import constants as c
 from ..runtime.errors import call
+from ..runtime.handles import owner
 from ..runtime.info import Queryable
 from ..runtime.native import NULL, ffi, lib
 from ..runtime.quirks import Quirks
 
 _T = TypeVar("_T")
+own_event = owner(lib.clReleaseEvent)
 _STATUS = ffi.typeof("cl_int *")
 
 # Reentrant, since the collector may run a finaliser that enqueues. Interrupts wait while it is held.

@@ -52,8 +52,8 @@ def setter(binding: Binding, format: str, values: list[Any]) -> Callable[[tuple[
         raise ValueError(
             f"the format {format!r} has {unknown[0]!r}, which is none of {''.join(LETTER_NAMES)}"
         )
-    if len(letters) > len(binding.parameters):
-        cause = f"the format {format!r} has {len(letters)} letters, but {binding.name} takes {len(binding.parameters)}"
+    if len(letters) > (count := len(binding.parameters)):
+        cause = f"the format {format!r} has {len(letters)} letters, but {binding.name} takes {count}"
         raise error(ROUTINE, c.INVALID_ARG_INDEX, cause)
     pairs = list(zip(binding.parameters, letters, strict=False))
     for parameter, letter in pairs:

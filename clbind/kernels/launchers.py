@@ -258,7 +258,8 @@ class Binding:
             )
         dimensions, *numbers = GEOMETRY.unpack_from(block, 3 * HANDLE_SIZE)
         items, group = numbers[3 : 3 + dimensions], numbers[6 : 6 + dimensions]
-        cause = f"launching {self.name} with the global size {items} and the local size {group if any(group) else None}"
+        cause = f"launching {self.name} with the global size {items}"
+        cause += f" and the local size {group if any(group) else None}"
         if result in (c.INVALID_WORK_GROUP_SIZE, c.OUT_OF_RESOURCES):
             cause += (
                 ", which must divide it and suit the kernel's work_group_size and compile_work_group_size"

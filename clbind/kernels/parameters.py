@@ -319,8 +319,8 @@ class Undeclared(Parameter):
         if isinstance(value, Memory | Sampler | DeviceArray) or value is None:
             raise wrong_type(self.label, "a value", value)
         raise TypeError(
-            f"the type of {self.label} is unknown, since the program has no source; pass a NumPy scalar such as "
-            f"numpy.float32({value!r}), or use setf"
+            f"the type of {self.label} is unknown, since the program has no source; pass a NumPy "
+            f"scalar such as numpy.float32({value!r}), or use setf"
         )
 
     def check_letter(self, letter: str) -> None:

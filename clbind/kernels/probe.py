@@ -62,14 +62,14 @@ def _source(names: list[str]) -> str:
             f"clbind_out[{3 * index}] = sizeof({name}); clbind_out[{3 * index + 1}] = __alignof__({name});"
         )
         for number, candidate in enumerate(_CANDIDATES, 1):
-            test = f"clbind_out[{3 * index + 2}] += {number} * __builtin_types_compatible_p({name}, {candidate.name});"
+            same = f"__builtin_types_compatible_p({name}, {candidate.name})"
+            test = f"clbind_out[{3 * index + 2}] += {number} * {same};"
             extension = _EXTENSIONS.get(candidate.scalar)
             lines.append(f"#ifdef {extension}\n{test}\n#endif" if extension else test)
     return "\n".join([*lines, "}\n"])
 
 
-def resolve(state: ProgramState, kernel: str, names: list[str]) -> dict[str, DeviceType]:
-    """The layout of each name, or nothing if there is no source to ask."""
+def _ask(state: ProgramState, kernel: str, names: list[str]) -> dict[str, DeviceType]:
     code = last_error.code
     program = next(rebuilt(state, kernel, _source(names)), None)
     last_error.code = code
@@ -86,3 +86,11 @@ def resolve(state: ProgramState, kernel: str, names: list[str]) -> dict[str, Dev
         for name, (size, alignment, number) in zip(names, struct.iter_unpack("=3Q", answers), strict=True)
         if size
     }
+
+
+def resolve(state: ProgramState, kernel: str, names: list[str]) -> dict[str, DeviceType]:
+    """The layout of each name, or nothing if there is no source to ask."""
+    known = {} if state.inputs else state.types  # Linked sources may each define a name their own way.
+    if unknown := [name for name in names if name not in known]:
+        known |= _ask(state, kernel, unknown)
+    return known

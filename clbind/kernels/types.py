@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 # As the `struct` module with "=", and NumPy, spell them.
 SCALAR_CODES = {
-    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "long": "q", "ulong": "Q",
-    "half": "e", "float": "f", "double": "d",
+    "char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I",
+    "long": "q", "ulong": "Q", "half": "e", "float": "f", "double": "d",
 }  # fmt: skip
 LANES = 1, 2, 3, 4, 8, 16
 

@@ -28,7 +28,8 @@ def _rows(scope: Scope, buffer: Buffer, rows: Rectangle, what: str, routine: str
 def _placed(origin: Triple, lengths: Triple, pitches: tuple[int, int], what: str, routine: str) -> Rectangle:
     placed = Rectangle(origin, lengths, *pitches, what, routine)
     if placed.slice_pitch % placed.row_pitch:
-        cause = f"the slice pitch {placed.slice_pitch} of {what} is no multiple of the row pitch {placed.row_pitch}"
+        cause = f"the slice pitch {placed.slice_pitch} of {what}"
+        cause += f" is no multiple of the row pitch {placed.row_pitch}"
         raise error(routine, c.INVALID_VALUE, cause)
     return placed
 
@@ -166,8 +167,8 @@ class BufferCommands(QueueBase):
         )
 
     def copy_buffer_rect(
-        self, src: Buffer, dst: Buffer, src_x: int, src_y: int, src_z: int, dst_x: int, dst_y: int, dst_z: int,
-        width: int, height: int, depth: int,
+        self, src: Buffer, dst: Buffer, src_x: int, src_y: int, src_z: int,
+        dst_x: int, dst_y: int, dst_z: int, width: int, height: int, depth: int,
         src_row_pitch: int, src_slice_pitch: int, dst_row_pitch: int, dst_slice_pitch: int,
         *wait: Event | None, event: bool = True,
     ) -> Event | None:  # fmt: skip

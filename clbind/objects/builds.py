@@ -148,7 +148,7 @@ def _in_place(
                 code = attempt(False)  # An include or a macro may hide such a kernel.
             if code != c.INVALID_OPERATION:
                 state.options.update(dict.fromkeys(handles, options))
-                state.declarations.clear()
+                state.declarations, state.types = {}, {}
             return code, own
         finally:
             state.building = False

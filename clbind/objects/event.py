@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self, cast, overload
 from ..events import leases, waits, watcher
 from ..events.callbacks import Callback
 from ..events.gates import WaitList
-from ..events.state import Completion, lock
+from ..events.state import Completion, lock, own_event
 from ..runtime import constants as c
 from ..runtime.errors import call, enum2str, error, wrong_type
-from ..runtime.handles import Released, owner
+from ..runtime.handles import Released
 from ..runtime.info import Info, query, sint, size_t, uint, ulong
 from ..runtime.native import lib
 from ..runtime.numbers import within
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from .commands import QueueState
 
 _release_event = lib.clReleaseEvent
-_own_event = owner(_release_event)
 _STATUS_NAMES = {c.QUEUED: "queued", c.SUBMITTED: "submitted", c.RUNNING: "running", c.COMPLETE: "complete"}
 
 
@@ -150,7 +149,7 @@ class Event(Completion):
         return handle
 
     def wait(self, timeout: float | None = None) -> None:
-        """Block until the command is complete. A failed one raises `OpenCLError`, a late one `TimeoutError`."""
+        """Block until the command ends. A failed one raises `OpenCLError`, a late one `TimeoutError`."""
         handle = self._live_handle("clWaitForEvents")
         if status := waits.settle(self, handle, inf if timeout is None else waits.deadline_after(timeout)):
             raise waits.failure(status)
@@ -193,7 +192,7 @@ class UserEvent(Event):
 
     @staticmethod
     def _create(scope: Scope) -> UserEvent:
-        event = UserEvent._owning(_own_event(call(lib.clCreateUserEvent, scope.handle)))
+        event = UserEvent._owning(own_event(call(lib.clCreateUserEvent, scope.handle)))
         event._user_scope = scope
         return event
 

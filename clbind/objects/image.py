@@ -191,7 +191,7 @@ def _check_lengths(kind: type[Image], lengths: Triple, devices: list[Device]) ->
     for length, getter in zip(lengths, kind._limits, strict=False):
         limit = max(getattr(device, getter) for device in devices)
         if not 0 < length <= limit:
-            cause = f"each length of an {kind.__name__} of {lengths} must be from 1 to its limit; {getter} is {limit}"
+            cause = f"an {kind.__name__} of {lengths} needs lengths from 1 to the limit; {getter} is {limit}"
             raise error("clCreateImage", c.INVALID_IMAGE_SIZE, cause)
 
 

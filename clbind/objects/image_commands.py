@@ -131,8 +131,8 @@ class ImageCommands(BufferCommands):
         return image_handle, buffer_handle, origin, lengths, span
 
     def copy_image_to_buffer(
-        self, src: Image, dst: Buffer, src_x: int, src_y: int, src_z: int, width: int, height: int, depth: int,
-        dst_offset: int, *wait: Event | None, event: bool = True,
+        self, src: Image, dst: Buffer, src_x: int, src_y: int, src_z: int,
+        width: int, height: int, depth: int, dst_offset: int, *wait: Event | None, event: bool = True,
     ) -> Event | None:  # fmt: skip
         """Copy a region of pixels into a buffer, with no gaps."""
         function, numbers = lib.clEnqueueCopyImageToBuffer, (src_x, src_y, src_z, width, height, depth)

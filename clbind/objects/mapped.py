@@ -49,8 +49,8 @@ class Mapped:
     _event: Event
 
     def _map(
-        self, lane: QueueState, memory: Memory, handle: int, function: Any, flags: int, place: tuple[Any, ...],
-        used: Rectangle, wait: Waits,
+        self, lane: QueueState, memory: Memory, handle: int, function: Any, flags: int,
+        place: tuple[Any, ...], used: Rectangle, wait: Waits,
     ) -> None:  # fmt: skip
         if flags not in _VALID_FLAGS:
             cause = f"the flags {flags!r} are not MAP_READ, MAP_WRITE, both, or MAP_WRITE_INVALIDATE_REGION"

@@ -125,7 +125,7 @@ class Buffer(Memory):
     """Bytes on the device. A sub-buffer has this class, and a whole buffer is a `BufferObj`."""
 
     _size: int
-    _argument: bytes  # the handle, packed for a launch
+    _argument: bytes | None  # the handle, packed for a launch
     _host_address = 0
 
     @classmethod
@@ -135,6 +135,11 @@ class Buffer(Memory):
         buffer._scope = buffer._argument_in = scope
         buffer._argument = handle.to_bytes(HANDLE_SIZE, sys.byteorder)
         return buffer
+
+    def release(self) -> None:
+        """Give up this wrapper's reference now. Using it afterwards raises `OpenCLError`."""
+        self._argument = None
+        super().release()
 
     def _note_host_address(self, address: int) -> None:
         # CPU drivers run kernels on this very memory, with instructions that need it aligned.
@@ -242,7 +247,7 @@ def extent(
     routine: str,
     rows: Rectangle | None = None,
 ) -> tuple[int, int, int]:
-    """A buffer's handle, the offset and the size, once a command may use these bytes, or these rows of them."""
+    """The handle, offset and size, once a command may use these bytes of a buffer, or these rows."""
     if not isinstance(buffer, Buffer) or buffer._scope is not scope:
         raise foreign(live(buffer, Buffer, what, routine), what, routine)
     handle = buffer._handle

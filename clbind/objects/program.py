@@ -34,6 +34,7 @@ class ProgramState:
         self.inputs: list[Program] = []  # set if it was linked
         self.building = False
         self.kernels: WeakSet[object] = WeakSet()
+        self.types: dict[str, Any] = {}  # what its own type names stand for
         self.declarations: dict[str, Any] = {}  # by kernel name
         _states.add(handle, self)
 
@@ -125,7 +126,7 @@ class Program(Child):
     def build(
         self, devices: Devices | None = None, options: str | None = None, notify: ProgramNotify = None
     ) -> None:
-        """Build for some devices, or all. A failure raises `BuildError`. `notify(program)` is queued after."""
+        """Build for some devices or all, then queue `notify(program)`. A failure raises `BuildError`."""
         builds.building(self, devices, options, notify)._run()
 
     def build_async(

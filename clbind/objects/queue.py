@@ -139,8 +139,8 @@ class Queue(ImageCommands):
         return self.barrier(*wait, event=event)  # PoCL 3.1 exits on clEnqueueWaitForEvents
 
     def nd_range_kernel(
-        self, kernel: Kernel, offset: WorkSize | None, global_size: WorkSize, local_size: WorkSize | None = None,
-        *wait: Event | None, event: bool = True,
+        self, kernel: Kernel, offset: WorkSize | None, global_size: WorkSize,
+        local_size: WorkSize | None = None, *wait: Event | None, event: bool = True,
     ) -> Event | None:  # fmt: skip
         """Launch a kernel with the arguments that `setf` and `set_*` gave it."""
         try:
@@ -169,8 +169,9 @@ class Queue(ImageCommands):
         return mapped
 
     def map_image(
-        self, image: Image, blocking: bool = True, map_flags: int = _READ_WRITE, x: int = 0, y: int = 0, z: int = 0,
-        width: int | None = None, height: int | None = None, depth: int | None = None, *wait: Event | None,
+        self, image: Image, blocking: bool = True, map_flags: int = _READ_WRITE,
+        x: int = 0, y: int = 0, z: int = 0, width: int | None = None, height: int | None = None,
+        depth: int | None = None, *wait: Event | None,
     ) -> mappings.MappedImage:  # fmt: skip
         """Map a region of pixels into host memory. A length of `None` reaches the image's end."""
         lane, routine, origin = self._lane, "clEnqueueMapImage", triple(x, y, z)

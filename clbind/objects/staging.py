@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..events import waits
+from ..events.state import own_event
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import OpenCLError, call
@@ -20,9 +22,11 @@ from .memory import create_buffer
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
-SMALLEST_TRANSFER = 8 << 20
+# Measured on an H100: one thread copies at half the direct path's speed, and each chunk costs about 50 us.
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+COPIERS = min(12, _CORES)
 CHUNK_SIZE = 4 << 20
-COPIERS = min(8, os.cpu_count() or 1)
+SMALLEST_TRANSFER = 20 << 20 if COPIERS >= 4 else sys.maxsize
 _TAIL = 64  # goes through the caller's queue, which gives the event its type and place
 
 
@@ -57,12 +61,12 @@ def _copiers() -> ThreadPoolExecutor:
 
 
 class _Chunks:
-    """One device's chunks, each with a queue. One transfer at a time has them."""
+    """One device's chunks, and their queue. One transfer at a time has them."""
 
     def __init__(self, lane: QueueState) -> None:
         self.in_use = threading.Lock()
         self.memory = page_locked(lane, COPIERS * CHUNK_SIZE)
-        self.queues = [_private_queue(lane) for _ in range(COPIERS)]
+        self.queue = _private_queue(lane)
 
 
 class _Job:
@@ -76,19 +80,23 @@ class _Job:
             size,
             pointer,
         )
-        self.starts = iter(range(0, size, CHUNK_SIZE))
+        self.step = CHUNK_SIZE if size >= 4 * COPIERS * CHUNK_SIZE else CHUNK_SIZE // 2
+        self.starts = iter(range(0, size, self.step))
         self.stopped = False
         self.failure = 0
+
+    def _move(self, queue: int, chunk: Pointer, start: int, size: int) -> int:
+        # Blocking calls would take turns, and leave the bus idle between them.
+        event: int = self.function(queue, self.memory, False, self.offset + start, size, chunk, 0, NULL, True)
+        return event if event < 0 else int(lib.clWaitForEvents(1, [own_event(event)]))
 
     def copy(self, queue: int, chunk: Pointer) -> None:
         writing = self.function is lib.clEnqueueWriteBuffer
         while not self.stopped and (start := next(self.starts, None)) is not None:
-            size = min(CHUNK_SIZE, self.size - start)
+            size = min(self.step, self.size - start)
             if writing:
                 lib.memcpy(chunk, self.pointer + start, size)
-            if code := self.function(
-                queue, self.memory, True, self.offset + start, size, chunk, 0, NULL, False
-            ):
+            if code := self._move(queue, chunk, start, size):
                 self.stopped, self.failure = True, code
             elif not writing:
                 lib.memcpy(self.pointer + start, chunk, size)
@@ -98,12 +106,12 @@ class _Job:
 
         helpers = []
         try:
-            for index, queue in enumerate(chunks.queues[1 : self.size // CHUNK_SIZE], 1):
-                helpers.append(_copiers().submit(self.copy, queue, chunks.memory + index * CHUNK_SIZE))
+            for index in range(1, min(COPIERS, self.size // self.step)):
+                helpers.append(_copiers().submit(self.copy, chunks.queue, chunks.memory + index * CHUNK_SIZE))
         except RuntimeError:
             pass  # The interpreter is exiting, so this thread copies alone.
         try:
-            self.copy(chunks.queues[0], chunks.memory)
+            self.copy(chunks.queue, chunks.memory)
         finally:
             self.stopped = True
             wait(helpers)
@@ -128,8 +136,8 @@ def staged_transfer(
     """A blocking read or write of a buffer, through the chunks if they are free."""
     done = 0
     if chunks := _chunks_for(lane, pointer):
-        ready = marker(lane, wait)
-        if status := waits.settle(ready, ready._handle):
+        ready = marker(lane, wait) if wait or lane.last is not None or lane.shared else None
+        if ready and (status := waits.settle(ready, ready._handle)):
             raise waits.failure(status, function.__name__)
         if chunks.in_use.acquire(blocking=False):
             job = _Job(function, memory, offset, size - _TAIL, pointer)

@@ -17,8 +17,9 @@ from .segmented import SegmentedArray
 if TYPE_CHECKING:
     from .store import Residency
 
-_LARGEST_SEGMENT = 128 << 20  # long enough to move at full speed, and short enough to overlap
+_LARGEST_SEGMENT = 128 << 20  # so that even a short pass overlaps
 _SEGMENTS_PER_BUDGET = 16
+_EFFICIENT_SEGMENT, _STAGED_SEGMENT = 4 << 20, 64 << 20  # below these, the cost of each step shows
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,14 @@ class Segments:
 
         if need(1, False) > budget or not allowed(1):
             raise ValueError(
-                f"one row of each array, with its halo, needs {need(1, False)} bytes, but compute_resident_size "
-                f"is {budget} and the device's largest allocation is {largest}"
+                f"one row of each array, with its halo, needs {need(1, False)} bytes, but "
+                f"compute_resident_size is {budget} and the device's largest allocation is {largest}"
             )
         # The same cut for any number of arrays, where it fits, lets later passes find segments in place.
-        rows = max(min(min(budget // _SEGMENTS_PER_BUDGET, _LARGEST_SEGMENT) // widest, length), 1)
+        size = min(budget // _SEGMENTS_PER_BUDGET, _LARGEST_SEGMENT)
+        efficient = _STAGED_SEGMENT if store._device.transfers._lane.stages else _EFFICIENT_SEGMENT
+        size = max(size, min(efficient, budget // 4)) if budget >= efficient else size
+        rows = max(min(size // widest, length), 1)
         while rows > 1 and (2 * need(rows, True) > budget or not allowed(rows)):
             rows //= 2
         self._rows, self._keeps = rows, 2 * need(rows, True) <= budget

@@ -107,7 +107,7 @@ class Residency:
         for name, usage in tiers.items():
             if array._row_size > usage.budget:
                 raise ValueError(
-                    f"one row of {array!r} has {array._row_size} bytes, but {name}_resident_size is {usage.budget}"
+                    f"one row has {array._row_size} bytes, but {name}_resident_size is {usage.budget}"
                 )
         with self._opened():
             self._contents.add(array._contents)
@@ -120,7 +120,7 @@ class Residency:
         return self._add(lengths, kind, Paged(self._host, prod(lengths) * kind.itemsize))
 
     def from_numpy(self, array: HostArray) -> SegmentedArray:
-        """An array backed by the caller's contiguous array or memmap, with no copy and outside the budgets."""
+        """An array backed by a contiguous array or memmap, with no copy and outside the budgets."""
         if not isinstance(array, np.ndarray):
             raise wrong_type("the array", "a NumPy array or memmap", array)
         host.in_place(array, "a backing array")
@@ -128,7 +128,8 @@ class Residency:
 
     def segments(
         self, read: Sequence[SegmentedArray] = (), write: Sequence[SegmentedArray] = (),
-        overwrite: Sequence[SegmentedArray] = (), halo: int = 0, progress: Callable[[int], object] | None = None,
+        overwrite: Sequence[SegmentedArray] = (), halo: int = 0,
+        progress: Callable[[int], object] | None = None,
     ) -> Segments:  # fmt: skip
         """Step through arrays of one length, with a `Segment` of each in the order read, write, overwrite.
 
@@ -173,6 +174,10 @@ class Residency:
             self._stats.compute.resident = self._stats.host.resident = 0
             tier.slots.clear()
             tier.spare.clear()
+
+    def __del__(self) -> None:
+        for contents in getattr(self, "_contents", ()):  # Their cycles would keep memory and files longer.
+            contents.backing.free()
 
     def __enter__(self) -> Self:
         return self

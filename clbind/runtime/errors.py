@@ -3,11 +3,11 @@
 import threading
 from typing import Any
 
-from .constants import codes, enums
+from .constants import INVALID_OPERATION, _codes, _enums
 from .native import lib
 
-_CODE_NAMES = {value: name for name, value in vars(codes).items() if name[0] != "_"}
-_ENUM_NAMES = {value: name for name, value in vars(enums).items() if name[0] != "_"}
+_CODE_NAMES = {value: name for name, value in vars(_codes).items() if name[0] != "_"}
+_ENUM_NAMES = {value: name for name, value in vars(_enums).items() if name[0] != "_"}
 _OUT_OF_REACH = {
     lib.CLBIND_MISSING: "the OpenCL library has no such entry point; clbind needs OpenCL 1.2 or later",
     lib.CLBIND_FORKED: "this process was forked from one that had called OpenCL, and drivers do not survive "
@@ -45,7 +45,7 @@ class BuildError(OpenCLError):
 def error(routine: str, code: int, cause: str = "", kind: type[OpenCLError] = OpenCLError) -> OpenCLError:
     """The exception for a failure, whose code becomes this thread's `errno`."""
     if code in _OUT_OF_REACH:
-        code, cause = codes.INVALID_OPERATION, _OUT_OF_REACH[code]
+        code, cause = INVALID_OPERATION, _OUT_OF_REACH[code]
     last_error.code = code
     return kind(routine, code, cause)
 

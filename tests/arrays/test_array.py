@@ -13,7 +13,9 @@ from clbind.arrays.pool import size_class
 SOURCE = """
 typedef float real;
 typedef struct { char tag; float3 place; } point;
-kernel void twice(global real *out, global const float *in) { out[get_global_id(0)] = 2 * in[get_global_id(0)]; }
+kernel void twice(global real *out, global const float *in) {
+    out[get_global_id(0)] = 2 * in[get_global_id(0)];
+}
 kernel void both(global float *a, global float *b) { a[get_global_id(0)] += 1; b[get_global_id(0)] += 10; }
 kernel void strided(global char *base, long offset, long stride) {
     *(global float *)(base + offset + stride * (long)get_global_id(0)) = -1;

@@ -82,7 +82,7 @@ def test_a_failure_does_not_let_later_commands_overtake_a_running_kernel(ctx, de
         "queue.read_buffer(ctx.buffer(0, 99), False, 0, 99, bytearray(), ctx.user_event(), event=False)",
         "ctx.queue(device, device.properties).marker(ctx.user_event()).cb(print)",
         "cl.INTERRUPT.block(); [queue.marker().cb(print) for _ in range(1000)]",
-        "big = ctx.buffer(0, 1 << 26); [queue.read_buffer(big, False, 0, 1 << 26, bytearray()) for _ in '123']",
+        "b = ctx.buffer(0, 1 << 26); [queue.read_buffer(b, False, 0, b.size, bytearray()) for _ in '123']",
         "ctx.build_program('kernel void k() {}').kernel('k')(ctx.queue(device), 1, None, event=False)",
         "[ctx.build_program_async(f'kernel void k{n}() {{}}') for n in range(100)]",
         "mapped = queue.map_buffer(ctx.buffer(0, 9)); view = mapped.data; pinned = cl.pinned(queue, 9, 'u1')",

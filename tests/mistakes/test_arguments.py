@@ -235,7 +235,9 @@ def test_too_much_local_memory_in_the_body(rig):
     source = """kernel void hoard(global int *out) {
         local volatile char room[SIZE]; room[out[1]] = 1; barrier(CLK_LOCAL_MEM_FENCE); out[0] = room[out[2]];
     }"""
-    with refused("OUT_OF_RESOURCES|BUILD_PROGRAM_FAILURE", rig.device.local_mem_size):  # Some compilers see it first.
+    with refused(
+        "OUT_OF_RESOURCES|BUILD_PROGRAM_FAILURE", rig.device.local_mem_size
+    ):  # Some compilers see it first.
         rig.ctx.build_program(source, f"-D SIZE={size}").kernel("hoard")(rig.queue, 1, None, rig.data)
 
 

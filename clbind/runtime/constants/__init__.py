@@ -1,5 +1,5 @@
 """Every `CL_` constant, without the prefix."""
 
-from .codes import *  # noqa: F403
-from .enums import *  # noqa: F403
-from .values import *  # noqa: F403
+from ._codes import *  # noqa: F403
+from ._enums import *  # noqa: F403
+from ._values import *  # noqa: F403
