@@ -19,6 +19,11 @@ def run(bench):
             py_queue, (1,), None, py_cell, rounds
         )
 
+    event = launchers(1)[0]()
+    before = own_cpu_time()
+    waited = seconds_of(event.wait)
+    share = (own_cpu_time() - before) / waited
+
     heading("Completion")
     for label, seconds, count in (
         ("tiny", 0, 200),
@@ -41,10 +46,7 @@ def run(bench):
         row(f"one of {count:,} pending awaits", *asyncio.run(pending(bench, count, awaited=True)))
         row(f"one of {count:,} pending callbacks", *asyncio.run(pending(bench, count, awaited=False)))
 
-    event = launchers(1)[0]()
-    before = own_cpu_time()
-    waited = seconds_of(event.wait)
-    print(f"\nclbind's threads used {(own_cpu_time() - before) / waited:.1%} of a core during a wait of 1 s.")
+    print(f"\nclbind's threads used {share:.1%} of a core during a wait of 1 s.")
 
 
 def own_cpu_time():

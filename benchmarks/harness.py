@@ -112,7 +112,7 @@ def shown(seconds, size=None):
     if seconds is None:
         return ""
     if size and size >= 1 << 20:
-        return f"{size / seconds / 1e9:.3g} GB/s"
+        return f"{float(f'{size / seconds / 1e9:.3g}'):g} GB/s"
     if seconds >= 2:
         return f"{seconds:.3g} s"
     return (

@@ -6,7 +6,7 @@ from harness import bytes_name, heading
 
 import clbind as cl
 
-SIZES = 64, 4096, 100_000, 1 << 20, 5_000_000, 12 << 20, 21 << 20, 50_000_000, 256 << 20, 1 << 30
+SIZES = 64, 4096, 100_000, 1 << 20, 5_000_000, 12 << 20, 33 << 20, 50_000_000, 256 << 20, 1 << 30
 
 
 def run(bench):

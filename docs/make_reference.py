@@ -42,9 +42,9 @@ CLASSES[type(cl.INTERRUPT)] = "INTERRUPT"
 print("# Reference\n\n`docs/make_reference.py` makes this page from the docstrings.")
 print("Every `CL_` constant of OpenCL 1.2 is there without its prefix, as in `cl.MEM_READ_ONLY`.")
 print("\n## Functions")
-table(
-    (name + signature(value), paragraph(value)) for name, value in PUBLIC.items() if inspect.isfunction(value)
-)
+for name, value in PUBLIC.items():
+    if inspect.isfunction(value):
+        print(f"\n### `{name}{signature(value)}`\n\n{inspect.getdoc(value)}")
 for kind, name in CLASSES.items():
     print(f"\n## {name}\n")
     if kind in (cl.Array, cl.Pattern, cl.Residency):

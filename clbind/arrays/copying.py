@@ -23,6 +23,7 @@ _KERNEL_AXES = 8
 _GROUP = 256
 # A rectangle copy has a cost for each row, which a kernel beats on many short rows.
 _LONG_ROW, _FEW_ROWS = 512, 1024
+_LARGE = 16 << 20  # from where an H100 copies faster by kernel than by rectangle
 _LONGEST_PITCH = 2**31 - 1  # on NVIDIA 580
 
 # Only the handle is kept for a context, since a `Program` would keep its own key alive.
@@ -79,17 +80,18 @@ def _walk(dst: Layout, src: Layout) -> _Walk:
 
 
 @lru_cache(256)
-def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
+def _rectangle(walk: _Walk, dst_size: int, src_size: int) -> tuple[int, ...] | None:
     """The numbers for `copy_buffer_rect`, if it can do the copy and do it well."""
     if len(walk.axes) > 2 or (walk.run < _LONG_ROW and prod(axis[0] for axis in walk.axes) > _FEW_ROWS):
         return None
     height, *rows = walk.axes[-1]
     depth, *slices = walk.axes[0] if len(walk.axes) == 2 else (1, rows[0] * height, rows[1] * height)
     origins, pitches = [], []
-    for offset, row, layer in zip((walk.to, walk.start), rows, slices, strict=True):
+    for offset, row, layer, size in zip(walk[:2], rows, slices, (dst_size, src_size), strict=True):
         if row < walk.run or layer < row * height or layer % row or offset % row + walk.run > row:
             return None
-        if layer > _LONGEST_PITCH:
+        # NVIDIA 580 wants room for the gap after the last row too.
+        if layer > _LONGEST_PITCH or offset - offset % row + (depth - 1) * layer + height * row > size:
             return None
         origins.append((offset % row, offset // row, 0))
         pitches.append((row, layer))
@@ -98,13 +100,13 @@ def _rectangle(walk: _Walk) -> tuple[int, ...] | None:
 
 @lru_cache(256)
 def _in_units(walk: _Walk) -> tuple[int, tuple[object, ...], tuple[object, ...], int]:
-    """The widest unit that divides all of a walk, the kernel's numbers for each side, and the unit count."""
+    """The widest unit that divides all of a walk, the kernel's numbers for each side, and its work items."""
     to, start, axes, run = walk
     unit = gcd(16, to, start, run, *(stride for axis in axes for stride in axis[1:]))
     steps = [(run // unit, 1, 1)] * (run > unit)
     steps += [(length, out // unit, into // unit) for length, out, into in reversed(axes)]
     lengths, outs, ins = zip(*steps, *[(1, 0, 0)] * (_KERNEL_AXES - len(steps)), strict=True)
-    return unit, (to // unit, outs), (start // unit, ins, lengths), prod(lengths)
+    return unit, (to // unit, outs), (start // unit, ins, lengths), -(-lengths[0] // 4) * prod(lengths[1:])
 
 
 def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event | None:
@@ -130,7 +132,9 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     walk = _walk(dst.layout, src.layout)
     if not walk.axes:
         return queue.copy_buffer(src.storage.on(queue), dst.storage.on(queue), walk.start, walk.to, walk.run)
-    if dst.storage is not src.storage and (numbers := _rectangle(walk)):
+    sizes = dst.storage.buffer._size, src.storage.buffer._size
+    large_on_gpu = len(dst.layout.span) > _LARGE and not queue._lane.device.host_unified_memory
+    if dst.storage is not src.storage and not large_on_gpu and (numbers := _rectangle(walk, *sizes)):
         return queue.copy_buffer_rect(src.storage.on(queue), dst.storage.on(queue), *numbers)  # type: ignore[arg-type]
 
     # No kernel may touch memory against its flags, so such memory takes a detour.

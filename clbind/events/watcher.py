@@ -201,7 +201,7 @@ def _next_pause(last_pause: float) -> float:
         elif all(map(_trusts_hints, awaited.lanes)):
             pause = min(max((now - _stirred) / 4, 500e-6), 0.01)
         else:
-            pause = min(max((now - _stirred) / 50, 10e-6), 200e-6)
+            pause = min(max((now - _stirred) / 100, 10e-6), 700e-6)
             pause = max(pause, (misses - 8) * _PAUSE_PER_MISS)
         for chore in chores:
             pause = min(pause, chore())

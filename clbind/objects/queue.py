@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..events import waits
 from ..events.state import lanes, lock
@@ -29,6 +29,7 @@ from .scope import Scope, foreign
 if TYPE_CHECKING:
     from .kernel import Kernel
 
+_M = TypeVar("_M", bound="mappings.Mapped")
 _READ_WRITE = c.MAP_READ | c.MAP_WRITE
 
 
@@ -163,10 +164,8 @@ class Queue(ImageCommands):
         if size is None:
             size = max(live(buffer, Buffer, "the buffer", routine)._size - start, 0)
         handle, start, size = extent(lane.scope, buffer, start, size, "the buffer", routine)
-        mapped = mappings.map_buffer(lane, buffer, handle, map_flags, range(start, start + size), wait)
-        if blocking:
-            mappings.arrived(mapped)
-        return mapped
+        span = range(start, start + size)
+        return self._mapped(blocking, mappings.map_buffer, buffer, handle, map_flags, span, wait)
 
     def map_image(
         self, image: Image, blocking: bool = True, map_flags: int = _READ_WRITE,
@@ -182,7 +181,19 @@ class Queue(ImageCommands):
             *(max(end - start, 1) if n is None else n for n, start, end in sizes), routine=routine
         )
         handle = pixels(lane.scope, image, origin, lengths, "the image", routine)
-        mapped = mappings.map_image(lane, image, handle, map_flags, origin, lengths, wait)
+        return self._mapped(blocking, mappings.map_image, image, handle, map_flags, origin, lengths, wait)
+
+    def _mapped(self, blocking: bool, start: Callable[..., _M], *arguments: object) -> _M:
+        lane = self._lane
+        if (
+            blocking
+            and lane.quirks.allocates_lazily
+            and lane.last is not None
+            and lane.in_order
+            and not lane.gated
+        ):
+            finish(lane)  # An object's first use would wait for running kernels, deaf to Ctrl-C.
+        mapped = start(lane, *arguments)
         if blocking:
             mappings.arrived(mapped)
         return mapped

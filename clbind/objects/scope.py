@@ -68,6 +68,10 @@ class Scope:
         cause = f"{given.name!r} is not a device of the context, which has {list(self.devices.values())}"
         raise error(routine, c.INVALID_DEVICE, cause)
 
+    def private_queue(self, device: int) -> int:
+        """A new queue for clbind's own transfers."""
+        return self.owner(lib.clReleaseCommandQueue)(call(lib.clCreateCommandQueue, self.handle, device, 0))
+
     def limits(self) -> str:
         """The memory limits, for a message."""
         return (

@@ -12,8 +12,7 @@ from ..events import waits
 from ..events.state import own_event
 from ..runtime import constants as c
 from ..runtime import host
-from ..runtime.errors import OpenCLError, call
-from ..runtime.handles import owner
+from ..runtime.errors import OpenCLError
 from ..runtime.native import NULL, Pointer, address_of, ffi, lib
 from .commands import QueueState, Waits, marker, refusal, transfer
 from .event import Event
@@ -26,13 +25,8 @@ if TYPE_CHECKING:
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 COPIERS = min(12, _CORES)
 CHUNK_SIZE = 4 << 20
-SMALLEST_TRANSFER = 20 << 20 if COPIERS >= 4 else sys.maxsize
+SMALLEST_TRANSFER = 32 << 20 if COPIERS >= 4 else sys.maxsize
 _TAIL = 64  # goes through the caller's queue, which gives the event its type and place
-
-
-def _private_queue(lane: QueueState) -> int:
-    raw = call(lib.clCreateCommandQueue, lane.scope.handle, lane.device._handle, 0)
-    return owner(lib.clReleaseCommandQueue)(raw)
 
 
 def page_locked(lane: QueueState, size: int) -> Pointer:
@@ -40,7 +34,10 @@ def page_locked(lane: QueueState, size: int) -> Pointer:
     scope, key = lane.scope, object()
     # These handles keep the driver's context alive. The scope must not be kept: it holds the chunks.
     memory = create_buffer(scope, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None)._handle
-    queue, pinned = _private_queue(lane), scope.pinned  # the caller's queue may be busy
+    queue, pinned = (
+        lane.scope.private_queue(lane.device._handle),
+        scope.pinned,
+    )  # the caller's queue may be busy
     address = lib.clEnqueueMapBuffer(queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL)
     if address < 0:
         raise refusal(lane, "clEnqueueMapBuffer", address, [memory])
@@ -66,7 +63,7 @@ class _Chunks:
     def __init__(self, lane: QueueState) -> None:
         self.in_use = threading.Lock()
         self.memory = page_locked(lane, COPIERS * CHUNK_SIZE)
-        self.queue = _private_queue(lane)
+        self.queue = lane.scope.private_queue(lane.device._handle)
 
 
 class _Job:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _LARGEST_SEGMENT = 128 << 20  # so that even a short pass overlaps
 _SEGMENTS_PER_BUDGET = 16
-_EFFICIENT_SEGMENT, _STAGED_SEGMENT = 4 << 20, 64 << 20  # below these, the cost of each step shows
+_EFFICIENT_SEGMENT, _STAGED_SEGMENT = 4 << 20, 128 << 20  # below these, the cost of each step shows
 
 
 @dataclass(frozen=True)

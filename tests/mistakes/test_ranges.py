@@ -267,7 +267,7 @@ def test_past_2_and_4_gib(rig):
         queue.fill_buffer(buffer, b"f" * 64, 0, size)
         queue.write_buffer(buffer, True, edge - 2, b"edge")
         queue.copy_buffer(buffer, buffer, edge - 2, 2**31 + 8, 4)
-        queue.write_buffer_rect(buffer, True, 16, edge >> 30, 0, 0, 0, 0, 4, 1, 1, 2**30, 0, 0, 0, b"rect")
+        queue.write_buffer_rect(buffer, True, 16, edge // 64, 0, 0, 0, 0, 4, 1, 1, 64, 0, 0, 0, b"rect")
         host = np.empty(size, "u1")
         queue.read_buffer(buffer, True, 0, size, host)
         found = [
