@@ -14,7 +14,7 @@ from .loops import Loop
 from .pending import Action, Pending, Watched
 from .state import Completion, Lane, lock
 
-_PAUSE_PER_MISS = 25e-6  # a query costs about 1 us, so polling stays near 4% of a core
+_PAUSE_PER_MISS = 25e-6  # a query costs about 1 us, so a long scan stays near 4% of a core
 _RELIEF_SLACK = 5e-3  # how soon the thread steps in for a loop that stalls while it should poll
 _ON_EVENT = ffi.addressof(lib, "clbind_on_event")
 
@@ -201,7 +201,7 @@ def _next_pause(last_pause: float) -> float:
         elif all(map(_trusts_hints, awaited.lanes)):
             pause = min(max((now - _stirred) / 4, 500e-6), 0.01)
         else:
-            pause = min(max((now - _stirred) / 100, 10e-6), 700e-6)
+            pause = min(max((now - _stirred) / 100, 10e-6), 2e-3)
             pause = max(pause, (misses - 8) * _PAUSE_PER_MISS)
         for chore in chores:
             pause = min(pause, chore())
