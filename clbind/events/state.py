@@ -80,7 +80,7 @@ class Completion(Queryable):
     """
 
     _invalid = c.INVALID_EVENT
-    _lane: Lane | None = None  # None for a user event
+    _lane: Lane | None  # None for a user event
     _final = c.QUEUED  # the status, once it is known to be complete or failed
     _lease: object = None  # the host memory that its command uses
     _doomed = False  # whether it failed because a user event did

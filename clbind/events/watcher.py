@@ -114,7 +114,7 @@ def watch(event: Completion, handle: int, status: int, action: Action) -> object
     with lock:
         key = awaited.add(event, handle, status, action)
         lane = event._lane
-        if lane is None or handle in lane.gated or (lane.in_order and len(awaited.lanes[lane]) > 1):
+        if lane is None or handle in lane.gated:
             wake_within(0.02)  # something else comes first
         else:
             expect(handle)

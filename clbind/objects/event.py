@@ -124,6 +124,7 @@ class Event(Completion):
     def _owning(cls, handle: int) -> Self:
         event = cls()
         event._handle, event.__del__ = handle, tuple  # The handle releases itself.
+        event._lane = None
         return event
 
     @classmethod
@@ -217,7 +218,8 @@ def issued(lane: QueueState, raw: int) -> Event | None:
         return None
     event = Event()
     event.__del__ = MethodType(_release_event, raw)
-    event._raw, event._lane = raw, lane
+    event._raw = raw
+    event._lane = lane
     return event
 
 

@@ -82,6 +82,7 @@ class Image(Memory):
     def _of(cls, handle: int, scope: Scope) -> Image:
         image = cls()
         image._handle, image._root, image._scope, image._cache = handle, int(handle), scope, {}
+        image._argument_in = None
         return image
 
     @classmethod

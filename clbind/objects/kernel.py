@@ -36,10 +36,10 @@ _states: Registry[KernelState] = Registry()
 class KernelState:
     """A kernel, as its wrappers share it. Its declaration is read on first need."""
 
-    binding: launchers.Binding | None = None
-
     def __init__(self, handle: int, program: program_module.ProgramState) -> None:
         self.handle, self.program = handle, program
+        self.binding: launchers.Binding | None = None
+        self.launch_values: Callable[..., Event | None] = partial(_first_launch_values, weakref.ref(self))
         self.values: list[Any] = []  # from `setf` and `set_*`; the driver gets them at each launch
         self.setters: dict[str, Callable[..., None]] = {}  # by format
         _states.add(handle, self)
@@ -53,13 +53,16 @@ class KernelState:
             with lock:
                 if self.binding is None:
                     self.values += [UNSET] * len(binding.parameters)
-                    self.launch, self.launch_values = binding.launchers()  # type: ignore[method-assign]
+                    self.launch, self.launch_values = binding.launchers()
                     self.binding = binding
         return self.binding
 
-    def launch_values(self, *arguments: Any) -> Event | None:
-        self.bound()
-        return self.launch_values(*arguments)
+
+def _first_launch_values(reference: weakref.ref[KernelState], *arguments: Any) -> Event | None:
+    state = reference()
+    assert state
+    state.bound()
+    return state.launch_values(*arguments)
 
 
 def _first_launch(state: KernelState, wrapper: weakref.ref[Kernel], *arguments: Any, **options: Any) -> Any:

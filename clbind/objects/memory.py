@@ -45,7 +45,7 @@ class Memory(Child):
     _root: int  # the handle of the object whose storage this one uses, often its own
     _origin = 0  # where it starts in that storage
     _parent: int = 0
-    _argument_in: Scope | None = None  # the context whose launches may pass it with no further check
+    _argument_in: Scope | None  # the context whose launches may pass it with no further check
 
     type = Info(c.MEM_TYPE, uint, "The `MEM_OBJECT_` type.")
     flags = Info(c.MEM_FLAGS, ulong, "The `MEM_` bits that made it.")
