@@ -73,6 +73,12 @@ def test_build(child, tmp_path):
     assert "No such file" in child.run("-m", "clbind", "build", tmp_path / "none.cl", status=1).stderr
 
 
+def test_a_file_name_is_not_taken_for_source(ctx, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k() {}")
+    with pytest.raises(TypeError, match=r"pathlib\.Path"):
+        ctx.build_program(str(tmp_path / "k.cl"))
+
+
 def test_demo_draws_and_overwrites_nothing(tmp_path):
     (tmp_path / "julia.png").write_text("mine")
     assert re.match(r"device: .+\nkernel: [\d.]+ ms", python.run("-m", "clbind", "demo", cwd=tmp_path).stdout)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -10,6 +10,14 @@ from ..kernels.types import BUILT_IN, SCALAR_CODES, DeviceType, built_in
 
 DType: TypeAlias = np.dtype[Any]
 HostArray: TypeAlias = np.ndarray[Any, Any]
+
+
+def _aligned(fields: Any, alignment: int) -> DType:
+    """A structured dtype with an alignment of its own, which only its pickled state can set."""
+    result: Any = np.dtype(fields)
+    state = result.__reduce__()[2]
+    result.__setstate__((*state[:6], alignment, *state[7:]))
+    return cast(DType, result)
 
 
 def _of(kind: DeviceType) -> DType:
@@ -21,7 +29,7 @@ def _of(kind: DeviceType) -> DType:
         {"names": list("xyzw"[: kind.lanes]), "titles": numbered} if kind.lanes <= 4 else {"names": numbered}
     )
     fields: Any = {**names, "formats": [lane] * kind.lanes, "itemsize": kind.size}
-    return np.dtype(fields)  # type: ignore[no-any-return]
+    return _aligned(fields, kind.alignment)
 
 
 VECTORS = {_of(kind): kind for kind in BUILT_IN.values() if kind.lanes > 1}
@@ -59,7 +67,7 @@ def _laid_out(given: DType) -> tuple[DType, int]:
         "offsets": offsets,
         "itemsize": end + -end % widest,
     }
-    return np.dtype(fields), widest
+    return _aligned(fields, widest), widest
 
 
 def struct_dtype(

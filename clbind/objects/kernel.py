@@ -89,7 +89,7 @@ class Kernel(Child):
     """
 
     # Each kernel has a launcher made for its parameters. In a slot, it is called with no frame between.
-    __slots__ = ("__call__",)
+    __slots__ = {"__call__": "Launch with these arguments, and return the event."}
 
     if TYPE_CHECKING:
 

@@ -24,6 +24,8 @@ _PLAIN_PATH = r"[A-Za-z0-9_./+][A-Za-z0-9_./+-]*"
 def read_source(source: Source) -> tuple[bytes, str | None]:
     """The source's bytes, and the folder of its file if it has one."""
     folder = None
+    if isinstance(source, str) and source.endswith(".cl") and os.path.isfile(source):
+        raise TypeError(f"a str is source code; to read the file, pass pathlib.Path({source!r})")
     if isinstance(source, os.PathLike):
         folder = os.path.dirname(os.path.abspath(source))
         with open(source, "rb") as file:

@@ -53,6 +53,16 @@ def test_struct_dtype_matches_the_compiler(ctx, queue):
     ]
 
 
+def test_numpy_knows_the_alignment():
+    assert (cl.dtype("float3").itemsize, cl.dtype("float3").alignment, cl.dtype("long16").alignment) == (
+        16,
+        16,
+        128,
+    )
+    fields = [("tag", "i1"), ("place", cl.dtype("float3"))]
+    assert np.dtype(fields, align=True) == cl.struct_dtype(fields) and cl.struct_dtype(fields).alignment == 16
+
+
 def test_vectors_and_structs_as_arguments(queue, program):
     points = cl.zeros(queue, 1, cl.struct_dtype(tag="char", place="float3"))
     points.fill((1, (2, 3, 4)))
