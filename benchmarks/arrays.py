@@ -1,5 +1,7 @@
 """Arrays, beside PyOpenCL's."""
 
+from statistics import median
+
 import numpy as np
 import pyopencl.array
 from harness import heading, row
@@ -20,7 +22,8 @@ def run(bench):
             ("`get` of every 8th column", "a[:, ::8].get()", "a.get()[:, ::8]"),
         ):
             loops = bench.loop(ours, a=a, host=host), bench.loop(theirs, a=b, host=host)
-            bench.compare(f"{case}, {label}", *loops, count=count)
+            # On a virtual machine, fresh pages at times cost eight times as much, whoever asks for them.
+            bench.compare(f"{case}, {label}", *loops, count=count, pick=min if count == 1 else median)
     bench.compare("a view", bench.loop("a[2:50, ::3]", a=a), bench.loop("a[2:50, ::3]", a=b), count=1000)
     making = "cl.Array(queue, (1000,), np.float32)", "py.array.Array(py_queue, (1000,), np.float32)"
     bench.compare("make and drop an array", *map(bench.loop, making), count=1000)

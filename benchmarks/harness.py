@@ -69,7 +69,7 @@ class Bench:
 
         return run
 
-    def race(self, rivals, count, rounds=ROUNDS, check=None):
+    def race(self, rivals, count, rounds=ROUNDS, check=None, pick=median):
         """The median seconds for one repetition by each rival. `check` follows an untimed first run."""
         times = [[] for _ in rivals]
         for turn in range(rounds + 1):
@@ -78,10 +78,12 @@ class Bench:
                     times[index].append(timeit.timeit(lambda run=rivals[index]: run(count), number=1) / count)
                     if check and not turn:
                         check(count)
-        return [median(each[1:]) if each else None for each in times]
+        return [pick(each[1:]) if each else None for each in times]
 
-    def compare(self, case, ours, theirs, plain=None, *, count, rounds=ROUNDS, check=None, size=None):
-        row(case, *self.race([ours, theirs, plain], count, rounds, check), size=size)
+    def compare(
+        self, case, ours, theirs, plain=None, *, count, rounds=ROUNDS, check=None, size=None, pick=median
+    ):
+        row(case, *self.race([ours, theirs, plain], count, rounds, check, pick), size=size)
 
     def busy_kernels(self):
         """Both kernels of a loop with one work item, their argument, and the loop's rounds per second."""

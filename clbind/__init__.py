@@ -41,8 +41,6 @@ from .runtime.errors import enum2str as enum2str
 from .runtime.errors import err2str as err2str
 from .runtime.errors import errno as errno
 from .runtime.handles import Object as Object
-from .tools.pack import pack as pack
-from .tools.pack import unpack as unpack
 
 # These load on first use, since most need NumPy.
 _LAZY = {
@@ -53,6 +51,7 @@ _LAZY = {
     ".residency.passes": "Segment",
     ".residency.segmented": "SegmentedArray",
     ".residency.store": "Residency",
+    ".tools.pack": "pack unpack",
     ".tools.trace": "trace",
     ".tuning.patterns": "Pattern",
     ".tuning.tune": "Tuned tune",
@@ -72,6 +71,8 @@ if _typing.TYPE_CHECKING:
     from .residency.passes import Segment as Segment
     from .residency.segmented import SegmentedArray as SegmentedArray
     from .residency.store import Residency as Residency
+    from .tools.pack import pack as pack
+    from .tools.pack import unpack as unpack
     from .tools.trace import trace as trace
     from .tuning.patterns import Pattern as Pattern
     from .tuning.tune import Tuned as Tuned

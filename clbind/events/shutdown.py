@@ -1,15 +1,14 @@
 """Brings the drivers to rest before the interpreter frees what they still use."""
 
 import atexit
-import ctypes
 import sys
 import threading
 from contextlib import suppress
 from time import monotonic
 
 from ..runtime import constants as c
+from ..runtime import library
 from ..runtime.errors import OpenCLError
-from ..runtime.native import lib
 from . import gates, leases, waits, watcher, workers
 from .callbacks import INTERRUPT
 from .state import Lane, lanes, lock
@@ -32,6 +31,8 @@ def _drained(lane: Lane, deadline: float) -> bool:
 
 def _skip_c_exit_handlers() -> None:
     """End the process with its own status once Python has finalised, before a driver's handler can hang."""
+    import ctypes
+
     libc = ctypes.CDLL(None)
     if hasattr(libc, "on_exit"):
         libc.on_exit(libc._exit, None)
@@ -40,8 +41,10 @@ def _skip_c_exit_handlers() -> None:
 
 @atexit.register
 def _come_to_rest() -> None:
-    if lib.clbind_forked:
+    if not library.in_use():
         return
+    import ctypes
+
     INTERRUPT.block()
     exiting.set()
     workers.builder.drain()  # A compiler crashes if the process ends under it.

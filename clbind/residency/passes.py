@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ..arrays.array import Array
 from ..arrays.layouts import packed
 from ..arrays.pool import Storage
-from ..objects.memory import Buffer
+from ..objects.memory import BufferObj
 from .backing import Borrowed
 from .device_tier import DeviceTier, Slot
 from .segmented import SegmentedArray
@@ -137,7 +137,8 @@ class _Pass:
             slot = self._scratch(tier, array, role.halo)
             tier.load(slot, array._contents, array._span(first, last))
         # A wrapper of its own is released after the step, so an array that is kept cannot show later rows.
-        storage = Storage(queue, len(array._span(first, last)), buffer=Buffer.from_id(slot.buffer.id))
+        lent = BufferObj._of(slot.buffer._handle, slot.buffer._scope, slot.buffer._size)
+        storage = Storage(queue, len(array._span(first, last)), buffer=lent)
         self.lent.append((role, slot, storage))
         layout = packed((last - first, *array.shape[1:]), array.dtype.itemsize)
         return Segment(

@@ -4,7 +4,6 @@ A `Handle` is an integer that owns one reference and gives it up when it dies. A
 the handles that it passes, so `release()` in another thread or in a callback never pulls one from under it.
 """
 
-import ctypes
 from collections.abc import Callable
 from functools import cache
 from types import MethodType
@@ -17,12 +16,17 @@ from .numbers import unsigned
 _O = TypeVar("_O", bound="Object")
 Owner: TypeAlias = Callable[[int], int]
 
-_hide_from_collector = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
-
 
 class Handle(int):
     __slots__ = ()
     entry_point: ClassVar[object]
+
+
+@cache
+def _untracker() -> Callable[[object], object]:
+    import ctypes
+
+    return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 
 
 @cache
@@ -35,7 +39,7 @@ def owner(release: Callable[[int], object], dispose: Callable[[int], object] | N
     def own(raw: int) -> int:
         handle: int = kind(raw)
         # The collector finalises a cycle in any order, so other finalisers would meet freed handles.
-        _hide_from_collector(handle)
+        _untracker()(handle)
         return handle
 
     return own

@@ -1,6 +1,5 @@
 """Finds and opens the OpenCL library, on first use."""
 
-import ctypes
 import os
 import sys
 import threading
@@ -34,6 +33,11 @@ def load() -> str:
         return _path
 
 
+def in_use() -> bool:
+    """Whether this process has opened the library itself."""
+    return _path is not None and not lib.clbind_forked
+
+
 def _choose() -> str:
     if chosen := os.environ.get("CLBIND_LIBRARY"):
         try:
@@ -62,6 +66,8 @@ def _not_found(problem: str) -> Exception:
 
 
 def _bind(path: str) -> None:
+    import ctypes
+
     library = ctypes.CDLL(path)
     for index, name in enumerate(ffi.string(lib.clbind_entry_names).decode().split()):
         address = ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value
@@ -87,6 +93,8 @@ def cpu_runtime() -> str | None:
 
 def open_cpu_runtime(runtime: str) -> None:
     """Load the [cpu] extra's driver, after all that it needs."""
+    import ctypes
+
     if sys.platform == "linux":
         own = [os.path.join(os.path.dirname(runtime), name) for name in _INTEL_OWN_NEEDS.split()]
         for need in _INTEL_SYSTEM_NEEDS.split() + own:
@@ -112,6 +120,8 @@ def _bind_cpu_runtime(runtime: str) -> str:
 
 def call_glx(name: str) -> int:
     """What a GLX function returns, or 0 if the process has not loaded GLX."""
+    import ctypes
+
     for path in (None, "libGLX.so.0", "libGL.so.1"):
         try:
             function = getattr(ctypes.CDLL(path, mode=getattr(os, "RTLD_NOLOAD", 0)), name)
