@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from ..events import leases
 from ..objects import queue as queue_module
 from ..objects.commands import QueueState, recorders, refusal, submit
 from ..objects.event import Event, issued
@@ -40,7 +41,7 @@ _BODY = """
             block = None
         if block is None{too_many}{too_large}:
             return binding.adapt(queue, global_size, local_size, {given}, offset, wait, event)
-        if wait or claims or recorders or (ticket := lane.ticket) is None:
+        if wait or careful or recorders or (ticket := lane.ticket) is None:
             return binding.submit(lane, block, [{names}], wait, event)
         result = launch(block)
         if result < 0:
@@ -48,7 +49,7 @@ _BODY = """
         return issued(lane, result)
 """
 _LAUNCHERS = """
-def make(binding, scope, claims, pack, {parameters}):
+def make(binding, scope, careful, pack, {parameters}):
     def call(queue, global_size, local_size, {defaults}/, *extra, offset=None, wait=(), event=True):{call}
     def call_with(queue, global_size, local_size, values, offset, wait, event):
         [{names}] = values{call_with}
@@ -115,6 +116,7 @@ class Binding:
         self.kernel, self.scope, self.name = kernel, scope, name
         self.parameters, self.static_local_memory = parameters, static_local_memory
         self.undeclared = any(isinstance(each, Undeclared) for each in parameters)
+        self._held = [i for i, each in enumerate(parameters) if each.fragile and scope.quirks.drops_arguments]
         self.recent: tuple[Any, ...] = _NEVER  # the last queue and sizes, and what `plan` gave for them
         self._plans: dict[object, tuple[int, bytes]] = {}
         self._variants: dict[tuple[int, ...], Binding] = {}
@@ -128,7 +130,8 @@ class Binding:
     def launchers(self) -> tuple[Callable[..., Event | None], Callable[..., Event | None]]:
         """The function for `kernel(...)`, and its twin that takes a list of values."""
         make = _factory(tuple(map(type, self.parameters)))
-        call, call_with = make(self, self.scope, self.scope.claims, self._pack, *self.parameters)
+        careful = self._held or self.scope.claims  # The claims come and go in this very dict.
+        call, call_with = make(self, self.scope, careful, self._pack, *self.parameters)
         call.__qualname__ = self.name
         return call, call_with
 
@@ -238,14 +241,18 @@ class Binding:
     def submit(
         self, lane: QueueState, block: bytes, values: list[Any], wait: Any, event: bool
     ) -> Event | None:
-        """Launch while there is more to check or record: a wait list, a gate, a mapping or a trace."""
+        """Launch while there is more to do: for a wait list, a gate, a mapping, a trace or a quirk."""
         for value in values if self.scope.claims else ():
             if isinstance(value, Memory):
                 value._check_unmapped(None, ROUTINE)
         try:
-            return submit(lane, _enqueue, (block,), _events(wait), event, self.name)
+            held = [(values[index]._handle, getattr(values[index], "_parent", 0)) for index in self._held]
+            done = submit(lane, _enqueue, (block,), _events(wait), event or bool(held), self.name)
         except _Refused as refused:
             raise self.refusal(lane, block, values, refused.args[0]) from None
+        if held and done:
+            leases.hold(lane, done, done._raw, held)
+        return done if event else None
 
     def refusal(self, lane: QueueState, block: bytes, values: list[Any], result: int) -> OpenCLError:
         """The exception for a launch that the driver refused."""

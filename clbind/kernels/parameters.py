@@ -78,6 +78,7 @@ class Parameter:
     check = "{value} = {parameter}.convert({value})"
     field = "{value}"
     letters = ""  # those that `setf` accepts for it
+    fragile = False  # whether the quirk `drops_arguments` concerns it
     size = HANDLE_SIZE
     code = f"{HANDLE_SIZE}s"
 
@@ -285,6 +286,7 @@ class ImageParameter(_ObjectParameter):
     def __init__(self, label: str, scope: Scope, type_name: str = "", access: int = 0) -> None:
         super().__init__(label, scope)
         self.type_name = type_name if type_name in _IMAGE_TYPE_NAMES else ""
+        self.fragile = self.type_name in ("", "image1d_buffer_t")
         self.forbidden = {
             c.KERNEL_ARG_ACCESS_READ_ONLY: c.MEM_WRITE_ONLY,
             c.KERNEL_ARG_ACCESS_WRITE_ONLY: c.MEM_READ_ONLY,
@@ -304,7 +306,7 @@ class ImageParameter(_ObjectParameter):
 class SamplerParameter(_ObjectParameter):
     """A sampler."""
 
-    letters = "a"
+    letters, fragile = "a", True
 
     def convert(self, value: Any) -> Any:
         return self._member(value, Sampler)

@@ -21,6 +21,7 @@ class Quirks(NamedTuple):
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
 
     # PoCL 3.1 to 7.1
+    drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
 
     # PoCL 3.1 and 5.0
@@ -52,6 +53,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
         case "Portable Computing Language":
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))
             return Quirks(
+                drops_arguments=True,
                 slow_blocking_calls=True,
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,

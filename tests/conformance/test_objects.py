@@ -1,7 +1,8 @@
 """What every class has: `id`, `from_id`, equality, `repr`, `release` and `with`."""
 
 import pytest
-from conformance.common import ADD, SHAPES, refused
+from conformance.common import ADD, COPY, RGBA8, SHAPES, refused
+from support import download, upload
 
 import clbind as cl
 
@@ -97,3 +98,24 @@ def test_busy_objects_in_a_garbage_cycle(child):
         print("survived")
     """
     assert child(code).stdout == "survived\n"
+
+
+@pytest.mark.parametrize("kind", ["image1d_buffer_t", "image1d_t"])
+def test_arguments_dropped_before_their_kernel_runs(ctx, queue, built, kind):
+    sampled = "sampler, 9" if kind == "image1d_t" else "1"  # Clamping makes 9 the last pixel too.
+    source = f"""kernel void peek(read_only {kind} image, sampler_t sampler, global uint *out) {{
+        *out = read_imageui(image, {sampled}).x;
+    }}"""
+    gate, out, pixels = ctx.user_event(), ctx.buffer(0, 4), bytes([1, 0, 0, 0, 77, 0, 0, 0])
+    if kind == "image1d_t":
+        image = ctx.image(COPY, *RGBA8, cl.MEM_OBJECT_IMAGE1D, 2, 0, data=pixels)
+    else:
+        image = ctx.image(0, *RGBA8, cl.MEM_OBJECT_IMAGE1D_BUFFER, 2, 0, data=upload(ctx, pixels))
+    sampler = ctx.sampler(False, cl.ADDRESS_CLAMP_TO_EDGE, cl.FILTER_NEAREST)
+    built(source).kernel("peek")(queue, 1, None, image, sampler, out, wait=[gate], event=False)
+    del image, sampler
+    successors = [
+        (ctx.buffer(0, 8), ctx.sampler(False, cl.ADDRESS_CLAMP, cl.FILTER_NEAREST)) for _ in range(9)
+    ]
+    gate.set_status(cl.COMPLETE)
+    assert download(queue, out, "u4") == 77 and successors
