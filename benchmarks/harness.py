@@ -5,6 +5,7 @@ import subprocess
 import time
 import timeit
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -42,6 +43,8 @@ class Bench:
         self.computes = computes  # false on the test driver, whose kernels do nothing
         self.queue = cl.default_queue()
         self.ctx, self.device = self.queue.context, self.queue.device
+        with suppress(py.Error):  # Its own loader must have met PoCL 7.1 before it takes a handle.
+            py.get_platforms()
         self.py_ctx = py.Context.from_int_ptr(self.ctx.id)
         self.py_queue, self.c_queue = py.CommandQueue(self.py_ctx), self.ctx.queue(self.device)
         self.plain = plain_c(folder)

@@ -1,6 +1,7 @@
 """Working with PyOpenCL, NumPy and Pillow."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pyopencl
@@ -12,8 +13,10 @@ import clbind as cl
 
 
 @pytest.fixture(autouse=True)
-def quiet_pyopencl(monkeypatch):
+def ready_pyopencl(monkeypatch):
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
+    with suppress(pyopencl.Error):  # Its own loader must have met PoCL 7.1 before it takes a handle.
+        pyopencl.get_platforms()
 
 
 def test_pyopencl_uses_our_objects(ctx, queue):

@@ -11,13 +11,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from math import inf
 from typing import TypeAlias, TypeVar
 
 from ..runtime import constants as c
 from ..runtime.errors import call, error
 from ..runtime.native import NULL, lib
-from . import waits, watcher
+from . import leases, waits, watcher
 from .state import Completion, Lane, lock, own_event
 
 _E = TypeVar("_E", bound=Completion)
@@ -35,7 +34,6 @@ class _Gated:
 
 
 _failures: deque[tuple[_Gated, int]] = deque()
-_lingering: deque[tuple[float, list[int]]] = deque()  # failed commands' events, and until when
 
 
 def is_gate(event: Completion, handle: int) -> bool:
@@ -225,17 +223,6 @@ def _tell_driver(lane: Lane) -> None:
             if raw < 0 or not lib.clWaitForEvents(1, [own_event(raw)]):
                 break
     if lane.quirks.touches_failed_events:
-        kept = [own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)]
-        _lingering.append((time.monotonic() + 1, kept))
-        watcher.wake_within(1)
+        leases.linger([own_event(gated.handle) for gated in doomed if not lib.clRetainEvent(gated.handle)])
     for gated in doomed:
         _forget(gated)
-
-
-def _drop_lingering() -> float:
-    while _lingering and _lingering[0][0] <= time.monotonic():
-        _lingering.popleft()
-    return 1 if _lingering else inf
-
-
-watcher.chores.append(_drop_lingering)

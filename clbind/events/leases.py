@@ -1,5 +1,6 @@
 """Keeps host memory for the commands that use it, and lets go of it once they have ended."""
 
+from collections import deque
 from math import inf
 from time import monotonic
 
@@ -9,6 +10,7 @@ from .state import Completion, Lane, lock
 _PAUSE = 0.05  # Nobody waits for these, so the watcher looks seldom.
 
 busy: set[Lane] = set()  # the queues that hold leases
+lingering: deque[tuple[float, object]] = deque()
 _recently_busy = False
 _next_sweep = 0.0
 
@@ -59,4 +61,17 @@ def _sweep_now_and_then() -> float:
     return _next_sweep - now if _recently_busy or busy else inf
 
 
-watcher.chores.append(_sweep_now_and_then)
+def linger(handles: object) -> None:
+    """Keep handles for a second, which a driver's thread may still touch without holding them."""
+    lingering.append((monotonic() + 1, handles))
+    with lock:
+        watcher.wake_within(1)
+
+
+def _drop_lingering() -> float:
+    while lingering and lingering[0][0] <= monotonic():
+        lingering.popleft()
+    return 1 if lingering else inf
+
+
+watcher.chores += [_sweep_now_and_then, _drop_lingering]

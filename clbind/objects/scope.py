@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ..events import watcher, workers
+from ..events import leases, watcher, workers
 from ..events.state import Registry, lock
 from ..runtime import constants as c
 from ..runtime.errors import call, error
@@ -13,7 +15,7 @@ from ..runtime.info import Queryable, intptr, query, size_t
 from ..runtime.native import ffi, lib
 from ..runtime.quirks import quirks_of
 from . import context as context_module
-from .device import Device
+from .device import Device, SubDevice
 
 if TYPE_CHECKING:
     from .mapped import Claim
@@ -25,6 +27,8 @@ class Scope:
     """What is known of a context. Its children hold this, which holds the driver's context."""
 
     _forget_listener = watcher.listeners.pop  # kept here, since module globals vanish at exit
+    _is_finalizing, _retain_device = staticmethod(sys.is_finalizing), lib.clRetainDevice
+    _sub_devices: Sequence[int] = ()  # which must outlive the queues that the driver has yet to free
     token = 0  # of the listener for the driver's notices
 
     def __init__(self, handle: int, devices: list[int] | None = None) -> None:
@@ -36,6 +40,10 @@ class Scope:
         self.quirks = quirks_of(platform.name, platform.version)
         if self.quirks.runs_in_caller:
             lib.clbind_serial_driver = ffi.cast("void **", handle)[0]
+        if self.quirks.drops_sub_devices:
+            self._sub_devices = [
+                each._handle for each in self.devices.values() if isinstance(each, SubDevice)
+            ]
         self.owner = workers.patient_owner if self.quirks.release_blocks else owner
         self.own_memory = self.owner(lib.clReleaseMemObject)
         self.largest_allocation = max(device.max_mem_alloc_size for device in self.devices.values())
@@ -59,6 +67,11 @@ class Scope:
 
     def __del__(self) -> None:
         self._forget_listener(self.token, None)
+        if self._sub_devices and not self._is_finalizing():
+            leases.linger(self._sub_devices)
+        else:
+            for handle in self._sub_devices:
+                self._retain_device(handle)
 
     def device(self, device: object, routine: str) -> Device:
         """This context's own wrapper of a device, which must be one of its devices."""

@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
 
     # PoCL 3.1 to 7.1
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
+    drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
 
     # PoCL 3.1 and 5.0
@@ -54,6 +55,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))
             return Quirks(
                 drops_arguments=True,
+                drops_sub_devices=True,
                 slow_blocking_calls=True,
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,
