@@ -19,6 +19,8 @@ ROUNDS = 15
 _ENTRY_POINTS = "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer ReleaseEvent Finish"
 
 warnings.simplefilter("ignore", py.CompilerWarning)
+with suppress(py.Error):  # Its own loader crashes on PoCL 7.1's objects that are older than it.
+    py.get_platforms()
 
 
 def plain_c(folder):
@@ -43,8 +45,6 @@ class Bench:
         self.computes = computes  # false on the test driver, whose kernels do nothing
         self.queue = cl.default_queue()
         self.ctx, self.device = self.queue.context, self.queue.device
-        with suppress(py.Error):  # Its own loader must have met PoCL 7.1 before it takes a handle.
-            py.get_platforms()
         self.py_ctx = py.Context.from_int_ptr(self.ctx.id)
         self.py_queue, self.c_queue = py.CommandQueue(self.py_ctx), self.ctx.queue(self.device)
         self.plain = plain_c(folder)

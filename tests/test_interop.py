@@ -11,12 +11,13 @@ from support import download, upload
 
 import clbind as cl
 
+with suppress(pyopencl.Error):  # Its own loader crashes on PoCL 7.1's objects that are older than it.
+    pyopencl.get_platforms()
+
 
 @pytest.fixture(autouse=True)
-def ready_pyopencl(monkeypatch):
+def uncached_pyopencl(monkeypatch):
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
-    with suppress(pyopencl.Error):  # Its own loader must have met PoCL 7.1 before it takes a handle.
-        pyopencl.get_platforms()
 
 
 def test_pyopencl_uses_our_objects(ctx, queue):

@@ -158,7 +158,7 @@ def test_unknown_built_in_kernel_is_refused(ctx, device):
 def test_built_in_kernel_runs(ctx, device, queue, defect):
     if "pocl.add.i8" not in device.built_in_kernels:
         pytest.skip("the device lacks the built-in kernel pocl.add.i8")
-    for version in "3.1", "7.1":
+    for version in "3.1", "5.0", "7.1":
         defect("pocl", version, "Debian's and conda-forge's packages lack the built-in kernels' source")
     # PoCL needs the build, though the specification does not.
     program = ctx.build_program(ctx.program_with_built_in_kernels(device, "pocl.add.i8"))

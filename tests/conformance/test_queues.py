@@ -67,7 +67,7 @@ def test_command_waits_for_its_events_and_returns_its_own(ctx, queue, name, argu
 
 def test_command_has_its_type_under_the_old_name(queue, defect, name, arguments):
     if name == "task":
-        for driver in ("pocl", "3.1"), ("pocl", "7.1"), ("oclgrind", "21.10"):
+        for driver in ("pocl", "3.1"), ("pocl", "5.0"), ("pocl", "7.1"), ("oclgrind", "21.10"):
             defect(*driver, "reports a task as COMMAND_NDRANGE_KERNEL")
     event = getattr(queue, f"enqueue_{name}")(*arguments)
     queue.finish()
