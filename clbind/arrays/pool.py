@@ -6,16 +6,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..events import workers
-from ..objects.commands import QueueState
+from ..objects.commands import OUT_OF_MEMORY, QueueState
 from ..objects.memory import Buffer
 from ..objects.queue import Queue
 from ..objects.scope import foreign
-from ..runtime import constants as c
 from ..runtime.errors import OpenCLError
 from ..runtime.handles import live
 from ..runtime.numbers import unsigned
-
-_DEVICE_IS_FULL = c.MEM_OBJECT_ALLOCATION_FAILURE, c.OUT_OF_RESOURCES, c.OUT_OF_HOST_MEMORY
 
 
 class PoolStats(NamedTuple):
@@ -96,7 +93,7 @@ class Pool:
         try:
             return _allocate(queue, size, flags)
         except OpenCLError as failure:
-            if failure.code not in _DEVICE_IS_FULL:
+            if failure.code not in OUT_OF_MEMORY:
                 raise
         for reference in _pools.keyrefs():
             if lane := reference():

@@ -27,12 +27,24 @@ def deadline_after(timeout: float | None) -> float:
     return monotonic() + timeout
 
 
-def sleep_until_released(sleeper: threading.Lock, deadline: float) -> bool:
-    """Wait for a lock, answering signals. Returns False at the deadline."""
-    while (left := deadline - monotonic()) > 0:
-        if sleeper.acquire(timeout=min(left, _LONGEST_SLEEP)):
-            return True
-    return False
+class Sleeper:
+    """Blocks one thread until another wakes it. A signal may interrupt it at any point."""
+
+    def __init__(self) -> None:
+        self.outcome: list[Any] = []  # what `wake` was given, once it has been called
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def wake(self, result: object = None) -> None:
+        self.outcome.append(result)
+        self._lock.release()
+
+    def sleep(self, deadline: float) -> bool:
+        """Wait for `wake`, answering signals. Returns False at the deadline."""
+        while (left := deadline - monotonic()) > 0:
+            if self._lock.acquire(timeout=min(left, _LONGEST_SLEEP)):
+                return True
+        return False
 
 
 def _spin(event: Completion, handle: int, until: float) -> int:
@@ -54,21 +66,15 @@ def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 
     if status > 0 and sys.is_finalizing():  # The watcher no longer runs.
         status = _spin(event, handle, deadline)
     if status > 0:
-        sleeper, outcome = threading.Lock(), []
-        sleeper.acquire()
-
-        def wake(status: int) -> None:
-            outcome.append(status)
-            sleeper.release()
-
-        key = watcher.watch(event, handle, c.COMPLETE, wake)
+        sleeper = Sleeper()
+        key = watcher.watch(event, handle, c.COMPLETE, sleeper.wake)
         try:
-            if not sleep_until_released(sleeper, deadline):
+            if not sleeper.sleep(deadline):
                 raise TimeoutError("the OpenCL command did not complete in time")
         finally:
-            if not outcome:
+            if not sleeper.outcome:
                 watcher.unwatch(handle, key)
-        status = outcome[0]
+        status = sleeper.outcome[0]
     return _conclude(event, handle, status)
 
 

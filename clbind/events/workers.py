@@ -38,12 +38,11 @@ class Worker:
     def drain(self, deadline: float = inf) -> None:
         """Wait for the jobs so far."""
         if self._thread.is_alive():
-            sleeper = threading.Lock()
-            sleeper.acquire()
-            self.put(sleeper.release)
+            sleeper = waits.Sleeper()
+            self.put(sleeper.wake)
             self.hurried += 1
             try:
-                waits.sleep_until_released(sleeper, deadline)
+                sleeper.sleep(deadline)
             finally:
                 self.hurried -= 1
 

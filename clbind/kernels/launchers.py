@@ -7,14 +7,14 @@ which raises a clear error, or converts the values and calls the launcher again.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..events import leases
 from ..objects import queue as queue_module
 from ..objects.commands import QueueState, recorders, refusal, submit
-from ..objects.event import Event, issued
+from ..objects.event import Event, as_events, issued
 from ..objects.memory import HANDLE_SIZE, Memory
 from ..objects.scope import Scope, foreign
 from ..runtime import constants as c
@@ -211,7 +211,7 @@ class Binding:
             and 0 in work_size(global_size, _SIZES[0])
             and any(not each.size for each in arrays)
         ):
-            return queue.marker(*_events(wait), event=event)  # An empty array leaves nothing to do.
+            return queue.marker(*as_events(wait), event=event)  # An empty array leaves nothing to do.
 
         binding = self._variant(values) if self.undeclared else self
         room, _ = binding.plan(lane, *sizes)
@@ -224,7 +224,7 @@ class Binding:
 
         if not arrays:
             return launch(values, wait, event)
-        done = arrays[0]._launch(queue, self.parameters, values, _events(wait), launch)
+        done = arrays[0]._launch(queue, self.parameters, values, as_events(wait), launch)
         return done if event else None
 
     def _variant(self, values: list[Any]) -> Binding:
@@ -247,7 +247,7 @@ class Binding:
                 value._check_unmapped(None, ROUTINE)
         try:
             held = [(values[index]._handle, getattr(values[index], "_parent", 0)) for index in self._held]
-            done = submit(lane, _enqueue, (block,), _events(wait), event or bool(held), self.name)
+            done = submit(lane, _enqueue, (block,), as_events(wait), event or bool(held), self.name)
         except _Refused as refused:
             raise self.refusal(lane, block, values, refused.args[0]) from None
         if held and done:
@@ -284,7 +284,3 @@ def _frozen(size: Any) -> object:
 
 def _plain(size: Any, what: str) -> Any:
     return size if size is TASK or (size is None and what != _SIZES[0]) else work_size(size, what)
-
-
-def _events(wait: Any) -> Sequence[Event | None]:
-    return () if wait is None else (wait,) if isinstance(wait, Event) else tuple(wait)

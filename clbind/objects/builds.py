@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Callable, Generator, Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any
@@ -102,10 +101,9 @@ class Build:
 
     def result(self, timeout: float | None = None) -> Program:
         """Block until it ends, and return the program or raise its `BuildError`."""
-        sleeper = threading.Lock()
-        sleeper.acquire()
-        self._when_done(lambda _: sleeper.release())
-        waits.sleep_until_released(sleeper, waits.deadline_after(timeout))
+        sleeper = waits.Sleeper()
+        self._when_done(sleeper.wake)
+        sleeper.sleep(waits.deadline_after(timeout))
         if self._outcome is None:
             raise TimeoutError("the OpenCL build did not end in time")
         if isinstance(self._outcome, OpenCLError):

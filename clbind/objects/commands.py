@@ -26,11 +26,10 @@ recorders: list[Callable[[Event, str | int | None], object]] = []
 
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 _BRIEF_TRANSFER = 64 << 20
-_OUT_OF_MEMORY = c.MEM_OBJECT_ALLOCATION_FAILURE, c.OUT_OF_RESOURCES, c.OUT_OF_HOST_MEMORY
+OUT_OF_MEMORY = c.MEM_OBJECT_ALLOCATION_FAILURE, c.OUT_OF_RESOURCES, c.OUT_OF_HOST_MEMORY
 _CAUSES = {
     c.INVALID_OPERATION: "the memory's MEM_HOST_ flags may forbid this access",
     c.MEM_COPY_OVERLAP: "the source and the destination overlap",
-    c.IMAGE_FORMAT_MISMATCH: "the two images have different formats",
 }
 
 
@@ -64,7 +63,7 @@ class QueueState(Lane):
 
 def refusal(lane: QueueState, routine: str, code: int, arguments: Sequence[object]) -> OpenCLError:
     """The exception for a command that the driver refused."""
-    if code not in _OUT_OF_MEMORY:
+    if code not in OUT_OF_MEMORY:
         values = [each for each in arguments if isinstance(each, tuple) or type(each) is int]
         return error(routine, code, f"{_CAUSES.get(code, 'the driver refused it')}; the values were {values}")
     total = sum(map(memory_size, arguments))  # Some drivers allocate a memory object on its first use.

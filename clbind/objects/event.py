@@ -223,6 +223,11 @@ def issued(lane: QueueState, raw: int) -> Event | None:
     return event
 
 
+def as_events(wait: Event | Iterable[Event | None] | None) -> tuple[Event | None, ...]:
+    """A `wait` keyword, which may be one event or none, as a tuple."""
+    return () if wait is None else (wait,) if isinstance(wait, Event) else tuple(wait)
+
+
 def wait_list(events: Iterable[Event | None], scope: Scope | None, routine: str) -> WaitList:
     """The events by handle, less each `None`. With a context, they must all belong to it."""
     checked: WaitList = {}

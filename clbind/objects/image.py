@@ -111,6 +111,9 @@ class Image(Memory):
             return layout.row_pitch, layout.row_pitch
         return layout.row_pitch, layout.slice_pitch if len(cls._axes) == 3 else 0
 
+    def _lie_in(self, buffer: Buffer) -> None:
+        self._root, self._origin, self._parent = buffer._root, buffer._origin, buffer._handle
+
     def _packed(self, origin: Triple, lengths: Triple) -> Rectangle:
         """The bytes of a region if the image had no gaps. Mappings claim these."""
         element, (width, height, _) = self.element_size, self._lengths
@@ -176,7 +179,7 @@ def adopt(handle: int, scope: Scope, kind: int) -> Image:
     image = CLASSES[kind]._of(handle, scope)
     image._lengths = image._lengths_of((image.width, image.height, image.depth, image.array_size))
     if isinstance(image, Image1DBuffer) and (parent := image.buffer):
-        image._root, image._origin, image._parent = parent._root, parent._origin, parent._handle
+        image._lie_in(parent)
     return image
 
 
@@ -254,7 +257,7 @@ def create_image(
     image = kind._of(scope.own_memory(raw), scope)
     image._lengths = lengths
     if parent:
-        image._root, image._origin, image._parent = parent._root, parent._origin, parent._handle
+        image._lie_in(parent)
     elif flags & c.MEM_USE_HOST_PTR:
         image._keep(pointer, data)
     return image

@@ -34,10 +34,8 @@ def page_locked(lane: QueueState, size: int) -> Pointer:
     scope, key = lane.scope, object()
     # These handles keep the driver's context alive. The scope must not be kept: it holds the chunks.
     memory = create_buffer(scope, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None)._handle
-    queue, pinned = (
-        lane.scope.private_queue(lane.device._handle),
-        scope.pinned,
-    )  # the caller's queue may be busy
+    queue = scope.private_queue(lane.device._handle)  # The caller's may be busy.
+    pinned = scope.pinned
     address = lib.clEnqueueMapBuffer(queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL)
     if address < 0:
         raise refusal(lane, "clEnqueueMapBuffer", address, [memory])

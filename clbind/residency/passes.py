@@ -202,7 +202,7 @@ class _Pass:
             self.open = self.store._looping = False
             tier = self.store._device
             self._end_step(tier, complete=False)
-            self._end_step(tier, complete=False)
+            self._end_step(tier, complete=False)  # Scratch becomes spare one step after its use.
             for role in self.plan._roles:
                 backing = role.array._contents.backing
                 # The caller may change a writable array at any time, so no copy of it can be trusted later.

@@ -13,7 +13,7 @@ from ..arrays.dtypes import VECTORS, dtype
 from ..arrays.images import image_format
 from ..kernels.parameters import ImageParameter
 from ..objects.context import Context
-from ..objects.event import Event
+from ..objects.event import Event, as_events
 from ..objects.image import Image
 from ..objects.kernel import Kernel
 from ..objects.queue import Queue
@@ -85,12 +85,12 @@ class Candidate:
     ) -> Event | None:
         if self.pattern.memory != "image":
             return kernel(queue, self.global_size, self.local_size, *args, wait=wait, event=event)
-        values, written = list(args), []
+        values, written, wait = list(args), [], as_events(wait)
         for index, (parameter, array) in enumerate(zip(kernel._state.bound().parameters, args, strict=False)):
             if isinstance(parameter, ImageParameter) and isinstance(array, Array):
                 values[index] = _as_image(queue, array, wait)
                 written += [index] * (parameter.forbidden != c.MEM_WRITE_ONLY)
-        ready = queue.barrier(*_listed(wait)) if wait or not queue._lane.in_order else None
+        ready = queue.barrier(*wait) if wait or not queue._lane.in_order else None
         done = kernel(queue, self.global_size, self.local_size, *values, wait=[ready] if ready else ())
         for index in written:
             image, packed = values[index], Array(queue, args[index].shape, args[index].dtype)
@@ -103,11 +103,7 @@ class Candidate:
         return done if event else None
 
 
-def _listed(wait: Any) -> list[Event | None]:
-    return [wait] if isinstance(wait, Event) else list(wait or ())
-
-
-def _as_image(queue: Queue, array: Array, wait: Any) -> Image:
+def _as_image(queue: Queue, array: Array, wait: tuple[Event | None, ...]) -> Image:
     if array.ndim != 2:
         raise TypeError(f"only a 2D array can serve as an image, not {array!r}")
     vector = VECTORS.get(array.dtype)
@@ -116,7 +112,7 @@ def _as_image(queue: Queue, array: Array, wait: Any) -> Image:
     )
     image = queue.context.image2d(c.MEM_READ_WRITE, *format, *array.shape[::-1])
     if wait:
-        array.queue.barrier(*_listed(wait), event=False)
+        array.queue.barrier(*wait, event=False)
     packed = array if array._layout.contiguous else array.copy()
     queue.copy_buffer_to_image(packed._storage.on(queue), image, packed.offset, 0, 0, 0, *image._lengths)
     return image
