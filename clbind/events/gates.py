@@ -86,7 +86,10 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
     elif lane.barrier:
         gates[lane.barrier.handle] = lane.barrier.event
     if not gates and not previous:
-        return start(list(ahead))
+        event = start(list(ahead))
+        if lane.gated:
+            _run_by_hand(lane, event._handle)
+        return event
 
     if previous and not gates:  # NVIDIA 580 slows to a halt with thousands of user events.
         latch = previous.latch
@@ -97,6 +100,8 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
         _withdraw_ticket(lane)
         if _chained(lane):
             ahead.update({previous.handle: previous.event} if previous else mark(lane))
+        if lane.quirks.runs_in_caller:
+            lane.flush()  # This is the last chance.
         event = start(driver_wait)
         gated = lane.gated[event._handle] = _Gated(lane, event, latch, len(gates), ahead)
     finally:
@@ -107,6 +112,12 @@ def _enqueue(lane: Lane, wait: WaitList, start: Callable[[list[int]], _E], routi
         lane.gates.add(handle)
         watcher.watch(gate, handle, c.COMPLETE, partial(_gate_ended, gated, handle))
     return event
+
+
+def _run_by_hand(lane: Lane, handle: int) -> None:
+    """Oclgrind cannot flush a gated queue, and a wait ignores barriers. So each command runs once it may."""
+    if lane.quirks.runs_in_caller:
+        lib.clWaitForEvents(1, [handle])
 
 
 def _withdraw_ticket(lane: Lane) -> None:
@@ -158,8 +169,7 @@ def _open(gated: _Gated) -> None:
         fail(gated, code)
         return
     _forget(gated)
-    if gated.lane.quirks.runs_in_caller:
-        lib.clWaitForEvents(1, [gated.handle])
+    _run_by_hand(gated.lane, gated.handle)
     watcher.expect(gated.handle)
 
 
@@ -192,7 +202,7 @@ def _doom(first: _Gated, status: int) -> None:
         for handle, event in gated.ahead.items():
             if event._final > 0 and handle not in lane.obstacles:
                 lane.obstacles[handle] = event
-                event._start(handle)
+                event._start()
                 watcher.watch(event, handle, c.COMPLETE, partial(_obstacle_ended, lane, handle))
     for handle in list(lane.obstacles):
         watcher.awaited.check(handle)

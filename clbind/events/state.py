@@ -96,14 +96,7 @@ class Completion(Queryable):
         # A failure may have been recorded meanwhile, and Intel's runtime reports one as success.
         return self._final if self._final < 0 else status
 
-    def _start(self, handle: int) -> None:
+    def _start(self) -> None:
         """Make sure that the command gets to run."""
-        if (lane := self._lane) is None:
-            return
-        if not lane.quirks.runs_in_caller:
-            call(lib.clFlush, lane.handle)
-            return
-        with lock:
-            lane.flush()
-            if lane.gated and handle not in lane.gated and self._final > 0:
-                lib.clWaitForEvents(1, [handle])
+        if self._lane:
+            self._lane.flush()

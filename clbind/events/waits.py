@@ -60,7 +60,7 @@ def _worth_spinning(event: Completion, handle: int) -> bool:
 def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 0.0) -> int:
     """Block until the command has ended, and return its status. `spin` adds seconds of polling."""
     if (status := event._status(handle)) > 0:
-        event._start(handle)
+        event._start()
         if event._lane and _worth_spinning(event, handle):
             status = _spin(event, handle, min(monotonic() + event._lane.spin + spin, deadline))
     if status > 0 and sys.is_finalizing():  # The watcher no longer runs.
@@ -100,7 +100,7 @@ async def settle_async(event: Completion, handle: int) -> int:
     from anyio.lowlevel import checkpoint
 
     if event._final > 0:
-        event._start(handle)
+        event._start()
     await checkpoint()  # Other tasks get their turn while the command runs.
     brief = _worth_spinning(event, handle) and event._lane not in watcher.awaited.lanes
     if (status := _spin(event, handle, monotonic() + _LOOP_SPIN * brief)) > 0:

@@ -65,7 +65,7 @@ def _await_idle_queues() -> None:
             markers = [each for lane in busy for each in gates.mark(lane).items()]
         start = monotonic()
         for handle, marker in markers:
-            marker._start(handle)
+            marker._start()
             while marker._status(handle) > 0 and not reaper.hurried:
                 sleep(_MOMENT / 10 if monotonic() < start + _MOMENT else _MOMENT)
         if monotonic() < start + _MOMENT:  # or else more has probably been enqueued meanwhile

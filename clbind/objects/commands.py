@@ -55,7 +55,7 @@ class QueueState(Lane):
         if self.last is not None and not self._is_finalizing():
             with suppress(OpenCLError):
                 for handle, marker in gates.mark(self).items():
-                    marker._start(handle)
+                    marker._start()
                     if marker._status(handle) > 0:
                         leases.hold(self, marker, handle, None)
                         lanes.add(self.handle, self)  # The collector may have struck it off.
@@ -81,7 +81,7 @@ def submit(
         checked = wait_list(wait, lane.scope, function.__name__)
         for handle, other in checked.items():
             if other._lane is not lane or other._final < 0:
-                other._start(handle)  # Another queue's command may otherwise never run.
+                other._start()  # Another queue's command may otherwise never run.
                 ticket = None if gates.is_gate(other, handle) else ticket
         if not ticket:
             done = _submit_tracked(lane, function, arguments, checked, detail)

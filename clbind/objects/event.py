@@ -177,7 +177,7 @@ class Event(Completion):
         if status_type not in (c.COMPLETE, c.RUNNING, c.SUBMITTED):
             cause = f"the status must be COMPLETE, RUNNING or SUBMITTED, not {status_type!r}"
             raise error("clSetEventCallback", c.INVALID_VALUE, cause)
-        self._start(handle)
+        self._start()
         if queued.loop:
             watcher.watch_from_loop(queued.loop, self, handle, int(status_type), partial(queued.post, self))
         else:
@@ -245,8 +245,8 @@ def wait_list(events: Iterable[Event | None], scope: Scope | None, routine: str)
 
 def _started(events: Iterable[Event | None]) -> WaitList:
     checked = wait_list(events, None, "clWaitForEvents")
-    for handle, event in checked.items():
-        event._start(handle)
+    for event in checked.values():
+        event._start()
     return checked
 
 

@@ -136,6 +136,19 @@ def test_failure_on_an_out_of_order_queue(rig):
     assert rig.untouched()
 
 
+@each("gate_comes", ["first", "last"])
+def test_a_barrier_orders_free_and_gated_commands(rig, gate_comes):
+    queue, gate = rig.out_of_order_queue(), rig.ctx.user_event()
+    if gate_comes == "first":
+        queue.marker(gate)
+    queue.fill_buffer(rig.data, np.int32(1), 0, 64)
+    queue.barrier()
+    last = rig.add(queue, 16, None, rig.data, 2, wait=gate)
+    gate.set_status(cl.COMPLETE)
+    last.wait()
+    assert rig.ints() == [3] * 16
+
+
 @each("ending", ["", "gate.set_status(-77)"])
 def test_exit_with_a_gate_on_an_out_of_order_queue(child, ending):
     code = f"""
