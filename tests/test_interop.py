@@ -15,11 +15,6 @@ with suppress(pyopencl.Error):  # Its own loader crashes on PoCL 7.1's objects t
     pyopencl.get_platforms()
 
 
-@pytest.fixture(autouse=True)
-def uncached_pyopencl(monkeypatch):
-    monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
-
-
 def test_pyopencl_uses_our_objects(ctx, queue):
     buffer, back = ctx.buffer(0, 8), np.zeros(2, "i4")
     written = queue.write_buffer(buffer, False, 0, np.array([3, 4], "i4"))
@@ -39,7 +34,7 @@ def test_we_use_pyopencls_objects(device):
     their_queue, their_buffer = pyopencl.CommandQueue(their_context), pyopencl.Buffer(their_context, 1, 8)
     their_event = pyopencl.enqueue_fill_buffer(their_queue, their_buffer, np.float32(1), 0, 8)
     their_program = pyopencl.Program(their_context, "kernel void add(global float *v, float n) { *v += n; }")
-    their_kernel = their_program.build().add
+    their_kernel = their_program.build(cache_dir=False).add  # From its cache, a program has no source.
     queue, buffer = cl.Queue.from_id(their_queue.int_ptr), cl.Buffer.from_id(their_buffer.int_ptr)
     filled, add = cl.Event.from_id(their_event.int_ptr), cl.Kernel.from_id(their_kernel.int_ptr)
     assert queue.context == buffer.context == cl.Context.from_id(their_context.int_ptr)
