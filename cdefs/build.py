@@ -3,6 +3,7 @@
 Each function of opencl.h becomes a forwarder that calls through a table, which is filled at run time.
 A forwarder returns a negative error code, or else its product: the handle that a function with a last
 parameter `error` creates, or the event of a function with a last parameter `event`.
+It takes a `cl_triple` as three numbers, which cffi converts much faster than a sequence.
 
 The module stands outside the package, so that a checkout finds the installed build.
 """
@@ -42,6 +43,11 @@ def forwarder(index: int, result: str, name: str, parameters: str) -> tuple[str,
     """The prototype and the source of one entry point's forwarder."""
     declared = parameters.split(", ")
     arguments = [re.split(r"[ *]", parameter)[-1] for parameter in declared]
+    for place, parameter in enumerate(declared):
+        if parameter.startswith("cl_triple "):
+            names = [f"{arguments[place]}_{axis}" for axis in "xyz"]
+            declared[place] = ", ".join(f"size_t {each}" for each in names)
+            arguments[place] = f"(const size_t[]){{{', '.join(names)}}}"
     if declared[-1] == "cl_int *error":
         del declared[-1]
         arguments[-1] = "&error"

@@ -5,6 +5,7 @@ typedef int32_t cl_int;
 typedef uint32_t cl_uint;
 typedef uint32_t cl_bool;
 typedef uint64_t cl_bitfield;
+typedef const size_t *cl_triple; /* an origin or a region */
 
 typedef uintptr_t cl_platform_id;
 typedef uintptr_t cl_device_id;
@@ -103,19 +104,19 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_uint name, size_t size, void *
 /* Commands */
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size, const void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, const size_t *origin, const size_t *host_origin, const size_t *region, size_t row_pitch, size_t slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, const size_t *origin, const size_t *host_origin, const size_t *region, size_t row_pitch, size_t slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, const void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueReadBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_triple origin, cl_triple host_origin, cl_triple region, size_t row_pitch, size_t slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueWriteBufferRect(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_triple origin, cl_triple host_origin, cl_triple region, size_t row_pitch, size_t slice_pitch, size_t host_row_pitch, size_t host_slice_pitch, const void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern, size_t pattern_size, size_t offset, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, size_t src_offset, size_t dst_offset, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem src, cl_mem dst, const size_t *src_origin, const size_t *dst_origin, const size_t *region, size_t src_row_pitch, size_t src_slice_pitch, size_t dst_row_pitch, size_t dst_slice_pitch, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool blocking, const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool blocking, const size_t *origin, const size_t *region, size_t row_pitch, size_t slice_pitch, const void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueFillImage(cl_command_queue queue, cl_mem image, const void *color, const size_t *origin, const size_t *region, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem src, cl_mem dst, const size_t *src_origin, const size_t *dst_origin, const size_t *region, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, const size_t *src_origin, const size_t *region, size_t dst_offset, cl_uint wait_count, const cl_event *wait, cl_event *event);
-cl_int clEnqueueCopyBufferToImage(cl_command_queue queue, cl_mem src, cl_mem dst, size_t src_offset, const size_t *dst_origin, const size_t *region, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueCopyBufferRect(cl_command_queue queue, cl_mem src, cl_mem dst, cl_triple src_origin, cl_triple dst_origin, cl_triple region, size_t src_row_pitch, size_t src_slice_pitch, size_t dst_row_pitch, size_t dst_slice_pitch, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueReadImage(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_triple origin, cl_triple region, size_t row_pitch, size_t slice_pitch, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueWriteImage(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_triple origin, cl_triple region, size_t row_pitch, size_t slice_pitch, const void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueFillImage(cl_command_queue queue, cl_mem image, const void *color, cl_triple origin, cl_triple region, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueCopyImage(cl_command_queue queue, cl_mem src, cl_mem dst, cl_triple src_origin, cl_triple dst_origin, cl_triple region, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueCopyImageToBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, cl_triple src_origin, cl_triple region, size_t dst_offset, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueCopyBufferToImage(cl_command_queue queue, cl_mem src, cl_mem dst, size_t src_offset, cl_triple dst_origin, cl_triple region, cl_uint wait_count, const cl_event *wait, cl_event *event);
 void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_bitfield flags, size_t offset, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event, cl_int *error);
-void *clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_bitfield flags, const size_t *origin, const size_t *region, size_t *row_pitch, size_t *slice_pitch, cl_uint wait_count, const cl_event *wait, cl_event *event, cl_int *error);
+void *clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_bitfield flags, cl_triple origin, cl_triple region, size_t *row_pitch, size_t *slice_pitch, cl_uint wait_count, const cl_event *wait, cl_event *event, cl_int *error);
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem memory, void *host, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueMigrateMemObjects(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_bitfield flags, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset, const size_t *global_size, const size_t *local_size, cl_uint wait_count, const cl_event *wait, cl_event *event);

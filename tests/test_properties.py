@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support import download
 
 import clbind as cl
-from clbind.runtime.regions import Rectangle, triple
+from clbind.runtime.numbers import unsigned_each
+from clbind.runtime.regions import Rectangle
 
 TYPES = {
     "c": "char",
@@ -150,9 +151,10 @@ def test_nothing_that_is_accepted_wraps_in_c(origin, lengths, row_pitch, slice_p
 
 
 @given(st.tuples(*[SIZES | st.integers(-2, 2**65) | st.sampled_from([-1, 2**64, 4.0])] * 3))
-def test_triple_takes_exactly_what_fits_a_size(numbers):
+def test_coordinates_take_exactly_what_fits_a_size(numbers):
+    triple = unsigned_each("x", "y", "z")
     if all(0 <= number < 2**64 for number in numbers):
-        assert [(type(number), number) for number in triple(*numbers)] == [(int, each) for each in numbers]
+        assert [(type(number), number) for number in triple(numbers)] == [(int, each) for each in numbers]
     else:
         with pytest.raises(OverflowError):
-            triple(*numbers)
+            triple(numbers)

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from ..runtime import constants as c
-from ..runtime.errors import call
+from ..runtime.errors import error
 from ..runtime.handles import owner
 from ..runtime.info import Queryable
 from ..runtime.native import NULL, ffi, lib
@@ -15,7 +15,7 @@ from ..runtime.quirks import Quirks
 
 _T = TypeVar("_T")
 own_event = owner(lib.clReleaseEvent)
-_STATUS = ffi.typeof("cl_int *")
+_STATUS, _new, _ask, _flush = ffi.typeof("cl_int *"), ffi.new, lib.clGetEventInfo, lib.clFlush
 
 # Reentrant, since the collector may run a finaliser that enqueues. Interrupts wait while it is held.
 lock: Any = threading.RLock()
@@ -63,11 +63,12 @@ class Lane:
     def flush(self) -> None:
         """Hand the commands so far to the device."""
         if not self.quirks.runs_in_caller:
-            call(lib.clFlush, self.handle)
-            return
-        with lock:
-            if not self.gated:
-                call(lib.clFlush, self.handle)
+            code = _flush(self.handle)
+        else:
+            with lock:
+                code = 0 if self.gated else _flush(self.handle)
+        if code:
+            raise error("clFlush", code)
 
 
 lanes: Registry[Lane] = Registry()
@@ -89,10 +90,8 @@ class Completion(Queryable):
         """The execution status. A query that fails gives its own code, since waiting longer is futile."""
         if self._final <= 0:
             return self._final
-        answer = ffi.new(_STATUS)
-        status: int = (
-            lib.clGetEventInfo(handle, c.EVENT_COMMAND_EXECUTION_STATUS, 4, answer, NULL) or answer[0]
-        )
+        answer = _new(_STATUS)
+        status: int = _ask(handle, c.EVENT_COMMAND_EXECUTION_STATUS, 4, answer, NULL) or answer[0]
         # A failure may have been recorded meanwhile, and Intel's runtime reports one as success.
         return self._final if self._final < 0 else status
 

@@ -19,8 +19,8 @@ def make(values, scope, pack, convert):
         try:
             [{names}] = given
             if {checks}:
-                pack({numbers})
-                values[:{count}] = [{kept}]
+                {packing}
+                {stores}
                 return
         except Exception:
             pass
@@ -33,11 +33,14 @@ _CHECKS = {BufferPointer: "{value}._argument_in is scope", Real: Real.check, Num
 @cache
 def _factory(*kinds: Any) -> Callable[..., Any]:
     names = {f"a{index}": kind for index, kind in enumerate(kinds)}
+    numbers = ", ".join(name for name, kind in names.items() if kind is not BufferPointer)
     source = _SETTER.format(
         names=", ".join(names),
         checks=" and ".join(f"({_CHECKS[kind].format(value=name)})" for name, kind in names.items()) or True,
-        numbers=", ".join(name for name, kind in names.items() if kind is not BufferPointer),
-        kept=", ".join("+" * (kind is Number) + name for name, kind in names.items()),  # + copies an array
+        packing=f"pack({numbers})" if numbers else "",
+        stores="; ".join(  # + copies an array
+            f"values[{index}] = {'+' * (kind is Number)}a{index}" for index, kind in enumerate(kinds)
+        ),
         count=len(names),
     )
     return define(source)

@@ -57,6 +57,7 @@ def make(binding, scope, careful, pack, {parameters}):
 """
 _NEVER = (None,) * 5
 _MOST_PLANS = 256
+_pack_handles = struct.Struct("NN").pack
 
 
 def define(source: str) -> Callable[..., Any]:
@@ -137,40 +138,41 @@ class Binding:
 
     def plan(self, lane: QueueState, global_size: Any, local_size: Any, offset: Any) -> tuple[int, bytes]:
         """The local memory left for arguments, and the part of a launch that no argument changes."""
-        if self.undeclared:
-            raise TypeError("the values decide the layout")
-        items = global_size if type(global_size) is tuple else _frozen(global_size)
+        # A NumPy array raises when it is hashed, and `adapt` makes it plain.
         key = (
             lane.key,
-            items,
-            local_size if local_size is None else _frozen(local_size),
-            offset if offset is None else _frozen(offset),
+            tuple(global_size) if type(global_size) is list else global_size,
+            tuple(local_size) if type(local_size) is list else local_size,
+            tuple(offset) if type(offset) is list else offset,
         )
         if (found := self._plans.get(key)) is None:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            sizes = geometry(lane.device, global_size, local_size, offset)
-            found = self._plans[key] = (
-                self._room(lane),
-                struct.pack("NN", lane.handle, self.kernel) + sizes + self._sizes,
-            )
+            found = self._plans[key] = self._new_plan(lane, key[1], key[2], key[3])
         if offset is None:
-            # Lists are copied, since the caller may change them.
-            global_size = [*global_size] if type(global_size) is list else global_size
-            local_size = [*local_size] if type(local_size) is list else local_size
-            self.recent = lane.key, global_size, local_size, *found
+            self.recent = (
+                lane.key,
+                global_size if global_size is key[1] else [*global_size],  # The caller may change a list.
+                local_size if local_size is key[2] else [*local_size],
+                found[0],
+                found[1],
+            )
         return found
 
-    def _room(self, lane: QueueState) -> int:
+    def _new_plan(
+        self, lane: QueueState, global_size: Any, local_size: Any, offset: Any
+    ) -> tuple[int, bytes]:
+        if self.undeclared:
+            raise TypeError("the values decide the layout")
+        device = lane.device
+        sizes = geometry(device, global_size, local_size, offset)
         if lane.scope is not self.scope:
             raise foreign(queue_module.Queue._of(lane), f"the queue for {self.name}", ROUTINE)
-        if (static := self.static_local_memory.get(lane.device._handle)) is None:
-            raise error(
-                ROUTINE, c.INVALID_PROGRAM_EXECUTABLE, f"{self.name} was not built for {lane.device!r}"
-            )
-        if static > lane.device.local_mem_size:
+        if (static := self.static_local_memory.get(device._handle)) is None:
+            raise error(ROUTINE, c.INVALID_PROGRAM_EXECUTABLE, f"{self.name} was not built for {device!r}")
+        if (room := device.local_mem_size - static) < 0:
             raise self._too_much_local_memory(lane, 0)
-        return lane.device.local_mem_size - static
+        return room, _pack_handles(lane.handle, self.kernel) + sizes + self._sizes
 
     def _too_much_local_memory(self, lane: QueueState, dynamic: int) -> OpenCLError:
         static, limit = self.static_local_memory[lane.device._handle], lane.device.local_mem_size
@@ -245,13 +247,15 @@ class Binding:
         for value in values if self.scope.claims else ():
             if isinstance(value, Memory):
                 value._check_unmapped(None, ROUTINE)
+        held = (
+            [(values[i]._handle, getattr(values[i], "_parent", 0)) for i in self._held] if self._held else ()
+        )
         try:
-            held = [(values[index]._handle, getattr(values[index], "_parent", 0)) for index in self._held]
-            done = submit(lane, _enqueue, (block,), as_events(wait), event or bool(held), self.name)
+            done = submit(lane, _enqueue, (block,), as_events(wait), True if held else event, self.name)
         except _Refused as refused:
             raise self.refusal(lane, block, values, refused.args[0]) from None
         if held and done:
-            leases.hold(lane, done, done._raw, held)
+            leases.hold(lane, done, done._handle, held)
         return done if event else None
 
     def refusal(self, lane: QueueState, block: bytes, values: list[Any], result: int) -> OpenCLError:
@@ -275,11 +279,6 @@ class Binding:
 
 
 _SIZES = "the global size", "the local size", "the offset"
-
-
-def _frozen(size: Any) -> object:
-    """A size as a key. A NumPy array raises when it is hashed, and `adapt` makes it plain."""
-    return tuple(size) if type(size) is list else size
 
 
 def _plain(size: Any, what: str) -> Any:

@@ -20,12 +20,19 @@ WorkSize: TypeAlias = int | Sequence[int]
 ROUTINE = "clEnqueueNDRangeKernel"
 TASK: Any = object()  # as the global size, for clEnqueueTask
 GEOMETRY = struct.Struct("10N")  # the dimensions, then the offset, the global size and the local size
-_PADDING = (), (0, 0), (0,), ()
+_PACKERS = [struct.Struct("N" + f"{n}N{(3 - n) * struct.calcsize('N')}x" * 3).pack for n in range(4)]
+_MOST_ITEMS = SIZE_MAX >> 1
 
 
 def work_size(size: Any, what: str) -> tuple[int, ...]:
     """A number or a sequence of them as a tuple of ints."""
-    if type(size) is int or not (hasattr(size, "__len__") and getattr(size, "ndim", True)):
+    if type(size) is tuple:
+        for each in size:
+            if type(each) is not int or not 0 <= each <= SIZE_MAX:
+                break
+        else:
+            return size
+    elif type(size) is int or not (hasattr(size, "__len__") and getattr(size, "ndim", True)):
         return (unsigned(size, what),)
     return tuple([unsigned(each, what) for each in size])
 
@@ -37,7 +44,7 @@ def geometry(device: Device, global_size: Any, local_size: Any, offset: Any) -> 
     items = work_size(global_size, "the global size")
     if not 1 <= (dimensions := len(items)) <= 3:
         raise error(ROUTINE, c.INVALID_WORK_DIMENSION, f"the global size {items} must have 1 to 3 numbers")
-    if not 0 < prod(items) <= SIZE_MAX >> 1:
+    if not 0 < prod(items) <= _MOST_ITEMS:
         cause = f"the global size {items} must come to at least 1 work item, and less than 2**63"
         raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
 
@@ -60,5 +67,4 @@ def geometry(device: Device, global_size: Any, local_size: Any, offset: Any) -> 
                 f"the offset {origin} must match the global size {items} in length, and not overflow with it"
             )
             raise error(ROUTINE, c.INVALID_GLOBAL_OFFSET, cause)
-    padding = _PADDING[dimensions]
-    return GEOMETRY.pack(dimensions, *origin, *padding, *items, *padding, *group, *padding)
+    return _PACKERS[dimensions](dimensions, *origin, *items, *group)

@@ -8,41 +8,37 @@ from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import error
 from ..runtime.native import Pointer, lib
-from ..runtime.regions import Rectangle, Triple, region, triple
+from ..runtime.numbers import unsigned_each
+from ..runtime.regions import Rectangle, empty
 from . import staging
 from .commands import QueueState, Waits, submit, transfer
 from .event import Event
 from .memory import Buffer, extent
 from .queue_base import QueueBase
-from .scope import Scope
 
 LONGEST_FILL = 1 << 30  # One fill of 2 GiB is reported to hang NVIDIA's driver.
 _PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
-_read, _write = lib.clEnqueueReadBuffer, lib.clEnqueueWriteBuffer
+_rectangle_numbers = unsigned_each(
+    *"xyzxyz", "width", "height", "depth", *("a row pitch", "a slice pitch") * 2
+)
+
+# Looking one up in `lib` takes a third as long as calling it.
+_read, _read_rectangle = lib.clEnqueueReadBuffer, lib.clEnqueueReadBufferRect
+_write, _write_rectangle = lib.clEnqueueWriteBuffer, lib.clEnqueueWriteBufferRect
+_copy, _copy_rectangle = lib.clEnqueueCopyBuffer, lib.clEnqueueCopyBufferRect
+_fill = lib.clEnqueueFillBuffer
 
 
-def _rows(scope: Scope, buffer: Buffer, rows: Rectangle, what: str, routine: str) -> int:
-    return extent(scope, buffer, rows.start, rows.stop - rows.start, what, routine, rows)[0]
-
-
-def _placed(origin: Triple, lengths: Triple, pitches: tuple[int, int], what: str, routine: str) -> Rectangle:
-    placed = Rectangle(origin, lengths, *pitches, what, routine)
-    if placed.slice_pitch % placed.row_pitch:
-        cause = f"the slice pitch {placed.slice_pitch} of {what}"
-        cause += f" is no multiple of the row pitch {placed.row_pitch}"
-        raise error(routine, c.INVALID_VALUE, cause)
-    return placed
-
-
-def _move(
-    lane: QueueState, function: Any, memory: int, blocking: bool, offset: int, size: int, pointer: Pointer,
-    data: host.Data, wait: Waits, event: bool,
+def _empty_or_large(
+    lane: QueueState, function: Any, memory: int, blocking: bool, place: tuple[int, int], pointer: Pointer,
+    data: host.Data, size: int, wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
+    """As `transfer`, for the sizes that may take another way."""
     if not size:
         return nothing(lane, blocking, wait, event)
-    if size >= staging.SMALLEST_TRANSFER and blocking and lane.stages:
-        return staging.staged_transfer(lane, function, memory, offset, size, pointer, data, wait, event)
-    return transfer(lane, function, memory, blocking, (offset, size), pointer, data, size, wait, event)
+    if blocking and lane.stages:
+        return staging.staged_transfer(lane, function, memory, place[0], size, pointer, data, wait, event)
+    return transfer(lane, function, memory, blocking, place, pointer, data, size, wait, event)
 
 
 def nothing(lane: QueueState, blocking: bool, wait: Waits, event: bool) -> Event | None:
@@ -62,7 +58,8 @@ class BufferCommands(QueueBase):
         lane = self._lane
         memory, offset, size = extent(lane.scope, buffer, offset, size, "the buffer", "clEnqueueReadBuffer")
         pointer = host.writable(data, size)
-        return _move(lane, _read, memory, blocking, offset, size, pointer, data, wait, event)
+        move = transfer if 0 < size < staging.SMALLEST_TRANSFER else _empty_or_large
+        return move(lane, _read, memory, blocking, (offset, size), pointer, data, size, wait, event)
 
     def write_buffer(
         self,
@@ -78,7 +75,8 @@ class BufferCommands(QueueBase):
         memory, offset, size = extent(
             lane.scope, buffer, offset, len(pointer), "the buffer", "clEnqueueWriteBuffer"
         )
-        return _move(lane, _write, memory, blocking, offset, size, pointer, data, wait, event)
+        move = transfer if 0 < size < staging.SMALLEST_TRANSFER else _empty_or_large
+        return move(lane, _write, memory, blocking, (offset, size), pointer, data, size, wait, event)
 
     def copy_buffer(
         self, src: Buffer, dst: Buffer, src_offset: int, dst_offset: int, size: int,
@@ -94,7 +92,7 @@ class BufferCommands(QueueBase):
             cause = f"{size} bytes at offsets {read} and {written} overlap in one buffer"
             raise error(routine, c.MEM_COPY_OVERLAP, cause)
         arguments = source, target, read, written, size
-        return submit(lane, lib.clEnqueueCopyBuffer, arguments, wait, event, size)
+        return submit(lane, _copy, arguments, wait, event, size)
 
     def fill_buffer(
         self,
@@ -106,7 +104,8 @@ class BufferCommands(QueueBase):
         event: bool = True,
     ) -> Event | None:
         """Repeat a pattern of 1, 2, 4 ... 128 bytes. `offset` and `size` are multiples of its length."""
-        lane, pointer = self._lane, host.readable(pattern, "the pattern")
+        lane = self._lane
+        pointer = pattern if type(pattern) is bytes else host.readable(pattern, "the pattern")
         memory, start, size = extent(lane.scope, buffer, offset, size, "the buffer", "clEnqueueFillBuffer")
         if (length := len(pointer)) not in _PATTERN_SIZES or start % length or size % length:
             cause = (
@@ -117,26 +116,25 @@ class BufferCommands(QueueBase):
             return nothing(lane, False, wait, event)
         while size > LONGEST_FILL:
             arguments = memory, pointer, length, start, LONGEST_FILL
-            wait = (submit(lane, lib.clEnqueueFillBuffer, arguments, wait, True, LONGEST_FILL),)
+            wait = (submit(lane, _fill, arguments, wait, True, LONGEST_FILL),)
             start, size = start + LONGEST_FILL, size - LONGEST_FILL
-        return submit(
-            lane, lib.clEnqueueFillBuffer, (memory, pointer, length, start, size), wait, event, size
-        )
+        return submit(lane, _fill, (memory, pointer, length, start, size), wait, event, size)
 
     def _move_rectangle(
         self, function: Any, buffer: Buffer, blocking: bool, numbers: tuple[int, ...], data: host.Data,
         wait: Waits, event: bool,
     ) -> Event | None:  # fmt: skip
         lane, routine = self._lane, function.__name__
-        origin, lengths, device, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
-        memory = _rows(lane.scope, buffer, device, "the buffer", routine)
-        if function is lib.clEnqueueReadBufferRect:
+        place, rows, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
+        memory = extent(lane.scope, buffer, rows.start, rows.stop - rows.start, "the buffer", routine, rows)[
+            0
+        ]
+        if function is _read_rectangle:
             pointer = host.writable(data, on_host.stop, shrink=False)
         elif len(pointer := host.readable(data)) < on_host.stop:
             cause = f"the rectangle ends at byte {on_host.stop}, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)
-        place = *origin, lengths, device.row_pitch, device.slice_pitch, on_host.row_pitch, on_host.slice_pitch
-        return transfer(lane, function, memory, blocking, place, pointer, data, device.size, wait, event)
+        return transfer(lane, function, memory, blocking, place, pointer, data, rows.size, wait, event)
 
     def read_buffer_rect(
         self, buffer: Buffer, blocking: bool, buffer_x: int, buffer_y: int, buffer_z: int,
@@ -149,7 +147,7 @@ class BufferCommands(QueueBase):
             buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
             buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch,
         )  # fmt: skip
-        return self._move_rectangle(lib.clEnqueueReadBufferRect, buffer, blocking, numbers, data, wait, event)
+        return self._move_rectangle(_read_rectangle, buffer, blocking, numbers, data, wait, event)
 
     def write_buffer_rect(
         self, buffer: Buffer, blocking: bool, buffer_x: int, buffer_y: int, buffer_z: int,
@@ -162,9 +160,7 @@ class BufferCommands(QueueBase):
             buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
             buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch,
         )  # fmt: skip
-        return self._move_rectangle(
-            lib.clEnqueueWriteBufferRect, buffer, blocking, numbers, data, wait, event
-        )
+        return self._move_rectangle(_write_rectangle, buffer, blocking, numbers, data, wait, event)
 
     def copy_buffer_rect(
         self, src: Buffer, dst: Buffer, src_x: int, src_y: int, src_z: int,
@@ -173,30 +169,38 @@ class BufferCommands(QueueBase):
         *wait: Event | None, event: bool = True,
     ) -> Event | None:  # fmt: skip
         """Copy a rectangle. x and width are bytes, and a pitch of 0 means no gaps."""
-        lane, routine = self._lane, "clEnqueueCopyBufferRect"
+        lane, scope, routine = self._lane, self._lane.scope, "clEnqueueCopyBufferRect"
         numbers = (
             src_x, src_y, src_z, dst_x, dst_y, dst_z, width, height, depth,
             src_row_pitch, src_slice_pitch, dst_row_pitch, dst_slice_pitch,
         )  # fmt: skip
-        origins, lengths, read, written = _two_rectangles(numbers, "the source", "the destination", routine)
-        source = _rows(lane.scope, src, read, "the source", routine)
-        target = _rows(lane.scope, dst, written, "the destination", routine)
+        place, read, written = _two_rectangles(numbers, "the source", "the destination", routine)
+        source = extent(scope, src, read.start, read.stop - read.start, "the source", routine, read)[0]
+        span = written.stop - written.start
+        target = extent(scope, dst, written.start, span, "the destination", routine, written)[0]
         if src._root == dst._root and read.overlaps(written, dst._origin - src._origin):
-            cause = f"the regions {lengths} at {origins[0]} and {origins[1]} overlap in one buffer"
+            cause = f"the regions {read.lengths} at {place[:3]} and {place[3:6]} overlap in one buffer"
             raise error(routine, c.MEM_COPY_OVERLAP, cause)
-        pitches = read.row_pitch, read.slice_pitch, written.row_pitch, written.slice_pitch
-        arguments = source, target, *origins, lengths, *pitches
-        if lane.quirks.broken_sub_buffer_copies:
-            starts = read.coordinates(src._origin), written.coordinates(dst._origin)
-            arguments = src._root, dst._root, *starts, lengths, *pitches
-        return submit(lane, lib.clEnqueueCopyBufferRect, arguments, wait, event, read.size)
+        two_whole_buffers = src._root == source != target == dst._root
+        if not two_whole_buffers and lane.quirks.broken_sub_buffer_copies:
+            source, target = src._root, dst._root
+            place = read.coordinates(src._origin) + written.coordinates(dst._origin) + place[6:]
+        return submit(lane, _copy_rectangle, (source, target, *place), wait, event, read.size)
 
 
 def _two_rectangles(
     numbers: tuple[Any, ...], first: str, second: str, routine: str
-) -> tuple[tuple[Triple, Triple], Triple, Rectangle, Rectangle]:
-    """Two origins, a region and two pairs of pitches, checked."""
-    origins = triple(*numbers[0:3]), triple(*numbers[3:6])
-    lengths = region(*numbers[6:9], routine=routine)
-    one = _placed(origins[0], lengths, (numbers[9], numbers[10]), first, routine)
-    return origins, lengths, one, _placed(origins[1], lengths, (numbers[11], numbers[12]), second, routine)
+) -> tuple[tuple[int, ...], Rectangle, Rectangle]:
+    """Two origins, a region and two pairs of pitches: as the driver takes them, and as rectangles."""
+    x, y, z, x2, y2, z2, width, height, depth, row, layer, row2, layer2 = _rectangle_numbers(numbers)
+    lengths = width, height, depth
+    if not (width and height and depth):
+        raise empty(lengths, routine)
+    one = Rectangle((x, y, z), lengths, row, layer, first, routine)
+    other = Rectangle((x2, y2, z2), lengths, row2, layer2, second, routine)
+    row, layer, row2, layer2 = one.row_pitch, one.slice_pitch, other.row_pitch, other.slice_pitch
+    if layer % row or layer2 % row2:
+        what, row, layer = (first, row, layer) if layer % row else (second, row2, layer2)
+        cause = f"the slice pitch {layer} of {what} is no multiple of the row pitch {row}"
+        raise error(routine, c.INVALID_VALUE, cause)
+    return (x, y, z, x2, y2, z2, width, height, depth, row, layer, row2, layer2), one, other

@@ -64,7 +64,7 @@ class QueueState(Lane):
 def refusal(lane: QueueState, routine: str, code: int, arguments: Sequence[object]) -> OpenCLError:
     """The exception for a command that the driver refused."""
     if code not in OUT_OF_MEMORY:
-        values = [each for each in arguments if isinstance(each, tuple) or type(each) is int]
+        values = [each for each in arguments if type(each) is int]
         return error(routine, code, f"{_CAUSES.get(code, 'the driver refused it')}; the values were {values}")
     total = sum(map(memory_size, arguments))  # Some drivers allocate a memory object on its first use.
     return error(routine, code, f"the command uses {total} bytes of memory objects; {lane.scope.limits()}")
@@ -121,7 +121,7 @@ def finished(lane: QueueState, end: Event, status: int) -> bool:
     """Whether a marker that has ended shows the queue to be empty. If a gate failed it, ask again."""
     if status and not end._doomed:
         raise waits.failure(status, "clFinish")
-    if not status and lane.last == end._raw:
+    if not status and lane.last == end._handle:
         lane.last = None
     return not status
 
@@ -132,8 +132,17 @@ def finish(lane: QueueState, deadline: float = inf) -> None:
         if code := lib.clFinish(lane.handle):  # which returns at once
             raise error("clFinish", code)
         return
-    while not finished(lane, end := marker(lane), waits.settle(end, end._raw, deadline)):
+    while not finished(lane, end := marker(lane), waits.settle(end, end._handle, deadline)):
         pass
+
+
+def clear_to_block(lane: QueueState, size: int, wait: Waits) -> bool:
+    """Whether a blocking command may use the driver's own wait. If so, the queue is idle on return."""
+    if size > _BRIEF_TRANSFER or not lane.blocks_in_driver or wait or lane.gated:
+        return False
+    if lane.last is not None or lane.shared:
+        finish(lane)
+    return True
 
 
 def transfer(
@@ -141,9 +150,7 @@ def transfer(
     data: host.Data, size: int, wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
     """Enqueue a read or a write of `size` bytes, and keep the host's memory safe until it ends."""
-    if blocking and size <= _BRIEF_TRANSFER and lane.blocks_in_driver and not wait and not lane.gated:
-        if lane.last is not None or lane.shared:
-            finish(lane)
+    if blocking and clear_to_block(lane, size, wait):
         done = submit(lane, function, (memory, True, *place, pointer), (), event, size)
         lane.last = None
         return done
@@ -153,14 +160,14 @@ def transfer(
         done = submit(lane, function, (memory, False, *place, pointer), wait, True, size)
         assert done
         if not blocking:
-            leases.hold(lane, done, done._raw, host.lease(pointer, data))
-        elif status := waits.settle(done, done._raw, inf, min(size / 4e9, 0.02)):
+            leases.hold(lane, done, done._handle, host.lease(pointer, data))
+        elif status := waits.settle(done, done._handle, inf, min(size / 4e9, 0.02)):
             raise waits.failure(status, function.__name__)
     except BaseException as failure:
         # After a Ctrl-C, or any exception from a signal handler, the command may be under way.
         if done or not isinstance(failure, OpenCLError | TypeError):
             done = done or marker(lane)
-            leases.hold(lane, done, done._raw, host.lease(pointer, data))
+            leases.hold(lane, done, done._handle, host.lease(pointer, data))
             leases.sweep()
         raise
     return done if event else None

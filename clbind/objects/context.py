@@ -96,23 +96,25 @@ class Context(Queryable):
             cause = f"num_mip_levels and num_samples must be 0, not {num_mip_levels} and {num_samples}"
             raise error("clCreateImage", c.INVALID_IMAGE_DESCRIPTOR, cause)
         sizes, pitches = (width, height, depth, array_size), (row_pitch, slice_pitch)
-        return create_image(self._scope, flags, (channel_order, channel_type), type, sizes, pitches, data)
+        return create_image(self._scope, flags, (channel_order, channel_type, type), sizes, pitches, data)
 
     def image2d(
         self, flags: int, channel_order: int, channel_type: int, width: int, height: int,
         row_pitch: int = 0, data: host.Data = None,
     ) -> Image:  # fmt: skip
         """A 2D image, with the pixels of `data` if `flags` asks to copy or use them."""
-        kind = c.MEM_OBJECT_IMAGE2D
-        return self.image(flags, channel_order, channel_type, kind, width, height, 0, 0, row_pitch, data=data)
+        kind = channel_order, channel_type, c.MEM_OBJECT_IMAGE2D
+        return create_image(self._scope, flags, kind, (width, height, 0, 0), (row_pitch, 0), data)
 
     def image3d(
         self, flags: int, channel_order: int, channel_type: int, width: int, height: int, depth: int,
         row_pitch: int = 0, slice_pitch: int = 0, data: host.Data = None,
     ) -> Image:  # fmt: skip
         """A 3D image, with the pixels of `data` if `flags` asks to copy or use them."""
-        shape = c.MEM_OBJECT_IMAGE3D, width, height, depth, 0, row_pitch, slice_pitch
-        return self.image(flags, channel_order, channel_type, *shape, data=data)
+        kind = channel_order, channel_type, c.MEM_OBJECT_IMAGE3D
+        return create_image(
+            self._scope, flags, kind, (width, height, depth, 0), (row_pitch, slice_pitch), data
+        )
 
     def supported_image_formats(self, flags: int, image_type: int) -> list[tuple[int, int]]:
         """Each `(channel_order, channel_type)` that images of these flags and this type can have."""

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
-from gc import is_finalized
 from math import inf
-from types import MethodType
 from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 from ..events import leases, waits, watcher
@@ -15,7 +13,6 @@ from ..events.gates import WaitList
 from ..events.state import Completion, lock, own_event
 from ..runtime import constants as c
 from ..runtime.errors import call, enum2str, error, wrong_type
-from ..runtime.handles import Released
 from ..runtime.info import Info, query, sint, size_t, uint, ulong
 from ..runtime.native import lib
 from ..runtime.numbers import within
@@ -26,7 +23,6 @@ from .scope import Scope, foreign
 if TYPE_CHECKING:
     from .commands import QueueState
 
-_release_event = lib.clReleaseEvent
 _STATUS_NAMES = {c.QUEUED: "queued", c.SUBMITTED: "submitted", c.RUNNING: "running", c.COMPLETE: "complete"}
 
 
@@ -40,25 +36,10 @@ def _stamp(name: int, doc: str) -> int:
 class Event(Completion):
     """The progress of a command. Wait for it, await it, or give it a callback."""
 
-    # Launches make an event each. A finaliser of its own costs half as much as an owning handle, and
-    # one that is not Python code cannot swallow a Ctrl-C.
-    __slots__ = ("__del__",)
-
     _query, _retain, _release = lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent
     _lane: QueueState | None
     _user_scope: Scope
     _command_type = 0
-    _raw: int
-    __del__: Callable[[], object]
-
-    @property
-    def _handle(self) -> int:
-        # In a garbage cycle, the finaliser may have run before that of an object which uses the event.
-        return Released(Event, self._raw) if is_finalized(self) and type(self._raw) is int else self._raw  # type: ignore[return-value]
-
-    @_handle.setter
-    def _handle(self, handle: int) -> None:
-        self._raw = handle
 
     reference_count = Info(c.EVENT_REFERENCE_COUNT, uint, "The driver's count of references.", changes=True)
     profiling_command_queued = _stamp(c.PROFILING_COMMAND_QUEUED, "the command was enqueued")
@@ -82,7 +63,7 @@ class Event(Completion):
     def command_execution_status(self) -> int:
         """QUEUED, SUBMITTED, RUNNING, COMPLETE, or a negative error code."""
         handle = self._handle
-        if self._final <= 0 and not isinstance(handle, Released):
+        if self._final <= 0 and isinstance(handle, int):
             return self._final
         status = sint.ask(self._query, handle, c.EVENT_COMMAND_EXECUTION_STATUS)
         if status <= 0 and leases.busy:
@@ -121,22 +102,19 @@ class Event(Completion):
         return handle
 
     @classmethod
-    def _owning(cls, handle: int) -> Self:
-        event = cls()
-        event._handle, event.__del__ = handle, tuple  # The handle releases itself.
-        event._lane = None
-        return event
+    def _adopt(cls, handle: int) -> Event:
+        if queue := size_t.ask(cls._query, handle, c.EVENT_COMMAND_QUEUE):
+            event = Event()
+            event._handle, event._lane = handle, queue_module.Queue._state_of(queue)
+            return event
+        user = uint.ask(cls._query, handle, c.EVENT_COMMAND_TYPE) == c.COMMAND_USER
+        scope = Scope.of(size_t.ask(cls._query, handle, c.EVENT_CONTEXT))
+        return (UserEvent if user else Event)._of_no_queue(handle, scope)
 
     @classmethod
-    def _adopt(cls, handle: int) -> Event:
-        event: Event
-        if queue := size_t.ask(cls._query, handle, c.EVENT_COMMAND_QUEUE):
-            event = Event._owning(handle)
-            event._lane = queue_module.Queue._state_of(queue)
-        else:
-            user = uint.ask(cls._query, handle, c.EVENT_COMMAND_TYPE) == c.COMMAND_USER
-            event = (UserEvent if user else Event)._owning(handle)
-            event._user_scope = Scope.of(size_t.ask(cls._query, handle, c.EVENT_CONTEXT))
+    def _of_no_queue(cls, handle: int, scope: Scope) -> Self:
+        event = cls()
+        event._handle, event._lane, event._user_scope = handle, None, scope
         return event
 
     def release(self) -> None:
@@ -145,14 +123,15 @@ class Event(Completion):
         super().release()
 
     def _live_handle(self, routine: str) -> int:
-        if isinstance(handle := self._handle, Released):
+        if not isinstance(handle := self._handle, int):
             handle.fail(routine)
         return handle
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until the command ends. A failed one raises `OpenCLError`, a late one `TimeoutError`."""
         handle = self._live_handle("clWaitForEvents")
-        if status := waits.settle(self, handle, inf if timeout is None else waits.deadline_after(timeout)):
+        deadline = inf if timeout is None else waits.deadline_after(timeout)
+        if (self._final or leases.busy) and (status := waits.settle(self, handle, deadline)):
             raise waits.failure(status)
 
     async def _wait_async(self) -> None:
@@ -193,9 +172,7 @@ class UserEvent(Event):
 
     @staticmethod
     def _create(scope: Scope) -> UserEvent:
-        event = UserEvent._owning(own_event(call(lib.clCreateUserEvent, scope.handle)))
-        event._user_scope = scope
-        return event
+        return UserEvent._of_no_queue(own_event(call(lib.clCreateUserEvent, scope.handle)), scope)
 
     def set_status(self, status: int) -> None:
         """End the event, once: with COMPLETE, or with a negative code that fails all that waits for it."""
@@ -217,8 +194,7 @@ def issued(lane: QueueState, raw: int) -> Event | None:
     if not raw:
         return None
     event = Event()
-    event.__del__ = MethodType(_release_event, raw)
-    event._raw = raw
+    event._handle = own_event(raw)
     event._lane = lane
     return event
 
@@ -235,7 +211,7 @@ def wait_list(events: Iterable[Event | None], scope: Scope | None, routine: str)
         if event is not None:
             if not isinstance(event, Event):
                 raise wrong_type("each event to wait for", "an Event or None", event)
-            if isinstance(handle := event._handle, Released):
+            if not isinstance(handle := event._handle, int):
                 handle.fail(routine, c.INVALID_EVENT_WAIT_LIST if scope else c.INVALID_EVENT)
             if scope and (event._lane.scope if event._lane else event._user_scope) is not scope:
                 raise foreign(event, "an event to wait for", routine)

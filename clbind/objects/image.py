@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 from ..runtime import constants as c
 from ..runtime import host
@@ -11,13 +11,10 @@ from ..runtime.errors import enum2str, error
 from ..runtime.handles import live
 from ..runtime.info import Info, query, sint, size_t, uint, wrapper
 from ..runtime.native import NULL, ffi, lib
-from ..runtime.numbers import unsigned, within
-from ..runtime.regions import Rectangle, Triple
+from ..runtime.numbers import unsigned, unsigned_each
+from ..runtime.regions import Box, Rectangle, Triple, empty
 from .memory import Buffer, Memory, await_room, checked_flags, initial_contents
 from .scope import Scope, foreign
-
-if TYPE_CHECKING:
-    from .device import Device
 
 CHANNEL_COUNTS = {
     **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE), 1),
@@ -34,7 +31,15 @@ CHANNEL_CODES = {
     c.UNORM_SHORT_565: "H", c.UNORM_SHORT_555: "H", c.UNORM_INT_101010: "I",
 }  # fmt: skip
 PACKED_TYPES = c.UNORM_SHORT_565, c.UNORM_SHORT_555, c.UNORM_INT_101010  # one word holds all channels
+_ELEMENT_SIZES = {
+    (order, kind): struct.calcsize(code) * (1 if kind in PACKED_TYPES else count)
+    for order, count in CHANNEL_COUNTS.items()
+    for kind, code in CHANNEL_CODES.items()
+    if (kind in PACKED_TYPES) == (order in (c.RGB, c.RGBx))
+}
 _ASK = lib.clGetImageInfo
+_enumerations = unsigned_each("the channel order", "the channel type", "the image type")
+_box_numbers = unsigned_each("x", "y", "z", "width", "height", "depth")
 
 
 def _pair(raw: bytes) -> tuple[int, int]:
@@ -79,21 +84,17 @@ class Image(Memory):
         return query(_ASK, self._handle, name=name)
 
     @classmethod
-    def _of(cls, handle: int, scope: Scope) -> Image:
+    def _of(cls, handle: int, scope: Scope, lengths: Triple) -> Image:
         image = cls()
-        image._handle, image._root, image._scope, image._cache = handle, int(handle), scope, {}
-        image._argument_in = None
+        image._handle, image._root, image._scope, image._cache = handle, +handle, scope, {}
+        image._lengths, image._argument_in = lengths, None
         return image
 
     @classmethod
-    def _lengths_of(cls, sizes: tuple[int, ...]) -> Triple:
-        x, y, z, *_ = [sizes[axis] for axis in cls._axes] + [1, 1, 1]
-        return x, y, z
-
-    @classmethod
-    def _layout(cls, lengths: Triple, element: int, pitches: tuple[int, int], routine: str) -> Rectangle:
+    def _layout(cls, lengths: Box, element: int, row_pitch: int, slice_pitch: int, routine: str) -> Rectangle:
         """How pixels lie in host memory. A pitch of 0 means no gaps."""
-        (width, height, depth), (row_pitch, slice_pitch) = lengths, pitches
+        width, height, depth = lengths
+        row_pitch, slice_pitch = unsigned(row_pitch, "a row pitch"), unsigned(slice_pitch, "a slice pitch")
         if cls is Image1DArray:  # Its layers run along y, but at the slice pitch.
             row_pitch, slice_pitch = slice_pitch or row_pitch, 0
         elif slice_pitch and len(cls._axes) < 3:
@@ -114,11 +115,12 @@ class Image(Memory):
     def _lie_in(self, buffer: Buffer) -> None:
         self._root, self._origin, self._parent = buffer._root, buffer._origin, buffer._handle
 
-    def _packed(self, origin: Triple, lengths: Triple) -> Rectangle:
+    def _packed(self, box: Box) -> Rectangle:
         """The bytes of a region if the image had no gaps. Mappings claim these."""
-        element, (width, height, _) = self.element_size, self._lengths
-        start, size = (origin[0] * element, *origin[1:]), (lengths[0] * element, *lengths[1:])
-        return Rectangle(start, size, width * element, width * element * height, "the image", "")
+        (x, y, z, width, height, depth), element = box, self.element_size
+        row = self._lengths[0] * element
+        lengths = width * element, height, depth
+        return Rectangle((x * element, y, z), lengths, row, row * self._lengths[1], "the image", "")
 
     def _describe(self) -> str:
         lengths = " x ".join(map(str, self._lengths[: len(self._axes)]))
@@ -176,47 +178,48 @@ def adopt(handle: int, scope: Scope, kind: int) -> Image:
     """The wrapper of an image that clbind did not create."""
     if kind not in CLASSES:
         raise error("Memory.from_id", c.INVALID_MEM_OBJECT, f"{enum2str(kind)} is no buffer or image")
-    image = CLASSES[kind]._of(handle, scope)
-    image._lengths = image._lengths_of((image.width, image.height, image.depth, image.array_size))
+    queries = c.IMAGE_WIDTH, c.IMAGE_HEIGHT, c.IMAGE_DEPTH, c.IMAGE_ARRAY_SIZE
+    x, y, z, *_ = [size_t.ask(_ASK, handle, queries[axis]) for axis in CLASSES[kind]._axes] + [1, 1]
+    image = CLASSES[kind]._of(handle, scope, (x, y, z))
     if isinstance(image, Image1DBuffer) and (parent := image.buffer):
         image._lie_in(parent)
     return image
 
 
-def _element_size(order: int, kind: int) -> int:
-    packed = kind in PACKED_TYPES
-    if order not in CHANNEL_COUNTS or kind not in CHANNEL_CODES or packed != (order in (c.RGB, c.RGBx)):
-        cause = f"{enum2str(order)} and {enum2str(kind)} are not a channel order and type of OpenCL 1.2"
-        raise error("clCreateImage", c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
-    return struct.calcsize(CHANNEL_CODES[kind]) * (1 if packed else CHANNEL_COUNTS[order])
-
-
-def _check_lengths(kind: type[Image], lengths: Triple, devices: list[Device]) -> None:
-    for length, getter in zip(lengths, kind._limits, strict=False):
-        limit = max(getattr(device, getter) for device in devices)
+def _measured(scope: Scope, kind: type[Image], sizes: tuple[Any, ...]) -> tuple[Triple, list[int]]:
+    """An image's lengths along x, y and z, and its sizes for the driver, with 0 for those that it lacks."""
+    if (limits := scope.image_limits.get(kind)) is None:
+        limits = scope.image_limits[kind] = [
+            (place, axis, getter, max(getattr(device, getter) for device in scope.devices.values()))
+            for place, (axis, getter) in enumerate(zip(kind._axes, kind._limits, strict=True))
+        ]
+    lengths, numbers, broken = [1, 1, 1], [0, 0, 0, 0], ""
+    for place, axis, getter, limit in limits:
+        lengths[place] = numbers[axis] = length = unsigned(sizes[axis], "an image's length")
         if not 0 < length <= limit:
-            cause = f"an {kind.__name__} of {lengths} needs lengths from 1 to the limit; {getter} is {limit}"
-            raise error("clCreateImage", c.INVALID_IMAGE_SIZE, cause)
+            broken = broken or f"{getter} is {limit}"
+    if broken:
+        cause = f"an {kind.__name__} of {tuple(lengths)} needs lengths from 1 to the limit; {broken}"
+        raise error("clCreateImage", c.INVALID_IMAGE_SIZE, cause)
+    return (lengths[0], lengths[1], lengths[2]), numbers
 
 
 def create_image(
-    scope: Scope, flags: int, format: tuple[int, int], image_type: int, sizes: tuple[int, int, int, int],
+    scope: Scope, flags: int, enumerations: tuple[int, int, int], sizes: tuple[int, int, int, int],
     pitches: tuple[int, int], data: host.Data,
 ) -> Image:  # fmt: skip
-    """A new image. `sizes` is its width, height, depth and array size."""
+    """A new image of a channel order, channel type and type, and of a width, height, depth and array size."""
     routine, flags = "clCreateImage", checked_flags(flags, "clCreateImage")
-    order, channel_type, image_type = (
-        within(n, 0, 0xFFFFFFFF, "an enumeration") for n in (*format, image_type)
-    )
+    order, channel_type, image_type = _enumerations(enumerations)
     if (kind := CLASSES.get(image_type)) is None:
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"{enum2str(image_type)} is no image type")
-    numbers = tuple(
-        unsigned(size, "an image's length") if axis in kind._axes else 0 for axis, size in enumerate(sizes)
-    )
-    lengths = kind._lengths_of(numbers)
-    _check_lengths(kind, lengths, list(scope.devices.values()))
-    element = _element_size(order, channel_type)
-    layout = kind._layout(lengths, element, pitches, routine)
+    lengths, numbers = _measured(scope, kind, sizes)
+    if (element := _ELEMENT_SIZES.get((order, channel_type))) is None:
+        cause = (
+            f"{enum2str(order)} and {enum2str(channel_type)} are not a channel order and type of OpenCL 1.2"
+        )
+        raise error(routine, c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
+    layout = kind._layout(lengths, element, pitches[0], pitches[1], routine)
 
     parent, pointer, driver_pitches = None, NULL, (0, 0)
     if kind is Image1DBuffer:
@@ -254,8 +257,7 @@ def create_image(
     if raw < 0:
         wanted = f"{kind.__name__} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
         raise error(routine, raw, f"asked for an {wanted}, of {layout.stop} bytes; {scope.limits()}")
-    image = kind._of(scope.own_memory(raw), scope)
-    image._lengths = lengths
+    image = kind._of(scope.own_memory(raw), scope, lengths)
     if parent:
         image._lie_in(parent)
     elif flags & c.MEM_USE_HOST_PTR:
@@ -268,13 +270,18 @@ def _check_room(size: int, needed: int, code: int) -> None:
         raise error("clCreateImage", code, f"the image needs {needed} bytes, but the data has {size}")
 
 
-def pixels(scope: Scope, image: Image, origin: Triple, lengths: Triple, what: str, routine: str) -> int:
-    """The handle of an image, once a command may use this region of it."""
+def pixels(scope: Scope, image: Image, numbers: tuple[Any, ...], what: str, routine: str) -> tuple[int, Box]:
+    """The handle of an image and a region of it, once a command may use that."""
+    x, y, z, width, height, depth = box = _box_numbers(numbers)
+    if not (width and height and depth):
+        raise empty((width, height, depth), routine)
     if not isinstance(image, Image) or image._scope is not scope:
         raise foreign(live(image, Image, what, routine), what, routine)
-    handle, (width, height, depth) = image._handle, image._lengths
-    if origin[0] + lengths[0] > width or origin[1] + lengths[1] > height or origin[2] + lengths[2] > depth:
-        raise error(routine, c.INVALID_VALUE, f"the region {lengths} at {origin} runs past {what}, {image!r}")
+    handle, (right, bottom, back) = image._handle, image._lengths
+    if x + width > right or y + height > bottom or z + depth > back:
+        raise error(
+            routine, c.INVALID_VALUE, f"the region {box[3:]} at {box[:3]} runs past {what}, {image!r}"
+        )
     if scope.claims:
-        image._check_unmapped(image._packed(origin, lengths), routine)
-    return handle
+        image._check_unmapped(image._packed(box), routine)
+    return handle, box

@@ -13,8 +13,9 @@ from ..kernels.declarations import parameters_of
 from ..kernels.parameters import UNSET, LocalPointer
 from ..kernels.plans import WorkSize
 from ..runtime import constants as c
-from ..runtime.errors import OpenCLError, error
-from ..runtime.handles import Released, live
+from ..runtime.cpython import called_directly
+from ..runtime.errors import OpenCLError, error, wrong_type
+from ..runtime.handles import live
 from ..runtime.info import Info, query, size_t, text, uint, ulong
 from ..runtime.native import lib
 from ..runtime.numbers import unsigned
@@ -23,7 +24,7 @@ from .commands import Waits
 from .device import Device
 from .event import Event
 from .image import Image
-from .memory import Buffer, Memory
+from .memory import Buffer, BufferObj, Memory
 from .sampler import Sampler
 from .scope import Child, Scope
 
@@ -65,13 +66,6 @@ def _first_launch_values(reference: weakref.ref[KernelState], *arguments: Any) -
     return state.launch_values(*arguments)
 
 
-def _first_launch(state: KernelState, wrapper: weakref.ref[Kernel], *arguments: Any, **options: Any) -> Any:
-    state.bound()
-    if (kernel := wrapper()) and not isinstance(kernel._handle, Released):
-        kernel.__call__ = state.launch  # type: ignore[method-assign]
-    return state.launch(*arguments, **options)
-
-
 def _setter(letter: str, name: str) -> Callable[[Kernel, int, Any], None]:
     def set_value(self: Kernel, index: int, value: Any) -> None:
         self._set(index, letter, value)
@@ -81,15 +75,16 @@ def _setter(letter: str, name: str) -> Callable[[Kernel, int, Any], None]:
     return set_value
 
 
-class Kernel(Child):
+@called_directly
+class Kernel(Child, partial[Event | None]):
     """A function that runs on a device. Call it, or use `setf` and `Queue.nd_range_kernel`.
 
     `kernel(queue, global_size, local_size, *args, offset=None, wait=(), event=True)` converts each argument
     to its declared type and launches, in one atomic step. It leaves what `setf` has set as it is.
     """
 
-    # Each kernel has a launcher made for its parameters. In a slot, it is called with no frame between.
-    __slots__ = {"__call__": "Launch with these arguments, and return the event."}
+    # Each kernel has a launcher made for its parameters, which `partial` calls with no frame between.
+    __slots__ = ("_state",)  # `partial` would keep it in a dict, which is slower.
 
     if TYPE_CHECKING:
 
@@ -120,10 +115,22 @@ class Kernel(Child):
 
     @staticmethod
     def _of(state: KernelState, handle: int) -> Kernel:
-        kernel = Kernel()
+        def first_launch(*arguments: Any, **options: Any) -> Event | None:
+            state.bound()
+            if (kernel := reference()) and isinstance(kernel._handle, int):
+                kernel._launch_with(state.launch)
+            return state.launch(*arguments, **options)
+
+        kernel = Kernel(first_launch)
+        reference = weakref.ref(kernel)
         kernel._handle, kernel._scope, kernel._state, kernel._cache = handle, state.program.scope, state, {}
-        kernel.__call__ = partial(_first_launch, state, weakref.ref(kernel))  # type: ignore[method-assign]
         return kernel
+
+    def _launch_with(self, launcher: Callable[..., Event | None]) -> None:
+        partial.__setstate__(self, (launcher, (), None, vars(self)))  # type: ignore[attr-defined]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Kernel:
+        return self  # From Python 3.14 on, a `partial` in a class would become a method.
 
     @staticmethod
     def _new(raw: int, program: program_module.ProgramState) -> Kernel:
@@ -150,7 +157,7 @@ class Kernel(Child):
         """Give up this wrapper's reference now. Using it afterwards raises `OpenCLError`."""
         super().release()
         released: Any = self._handle
-        self.__call__ = lambda *_, **__: released.fail("clEnqueueNDRangeKernel")  # type: ignore[method-assign]
+        self._launch_with(lambda *_, **__: released.fail("clEnqueueNDRangeKernel"))
 
     def _describe(self) -> str:
         return repr(self.function_name)
@@ -204,11 +211,9 @@ class Kernel(Child):
 
     def set_buffer(self, index: int, value: Buffer | None) -> None:
         """As `set_memory`, but an image raises `TypeError`."""
-        self._set(
-            index,
-            "m",
-            live(value, Buffer, "the value", "clSetKernelArg") if isinstance(value, Image) else value,
-        )
+        if type(value) is not BufferObj and isinstance(value, Image):
+            raise wrong_type("the value", "a Buffer", value)
+        self._set(index, "m", value)
 
     def set_image(self, index: int, value: Image) -> None:
         """As `set_memory`, for images only."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, cast, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias, cast, overload
 
 from ..events import leases, waits, watcher
 from ..events.state import lock
@@ -15,8 +15,8 @@ from ..runtime.errors import OpenCLError, error
 from ..runtime.handles import Object
 from ..runtime.native import Pointer, ffi, lib
 from ..runtime.numbers import integer, unsigned
-from ..runtime.regions import Rectangle, Triple
-from .commands import QueueState, Waits, submit
+from ..runtime.regions import Box, Rectangle
+from .commands import QueueState, Waits, clear_to_block, finish, submit
 from .event import Event
 from .image import Image, Image1DArray
 from .memory import Memory
@@ -25,16 +25,19 @@ if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
 
-_WRITING = c.MAP_WRITE | c.MAP_WRITE_INVALIDATE_REGION
-_VALID_FLAGS = c.MAP_READ, c.MAP_WRITE, c.MAP_READ | c.MAP_WRITE, c.MAP_WRITE_INVALIDATE_REGION
+# The valid map flags, and the `MEM_` flags that forbid each.
+_FORBIDDEN_BY = {
+    c.MAP_READ: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_WRITE_ONLY,
+    c.MAP_WRITE: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_READ_ONLY,
+    c.MAP_WRITE_INVALIDATE_REGION: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_READ_ONLY,
+    c.MAP_READ | c.MAP_WRITE: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_WRITE_ONLY | c.MEM_HOST_READ_ONLY,
+}
+_VALID_FLAGS = tuple(_FORBIDDEN_BY)
+_EVENT, _ADDRESS = ffi.typeof("cl_event *"), ffi.typeof("char *")
 
-
-class Claim(NamedTuple):
-    """Bytes of a memory object that no command may use, since they are mapped for writing."""
-
-    root: int
-    used: Rectangle
-    shift: int  # from the mapped object's bytes to its root's
+# Bytes that no command may use, since they are mapped for writing: the root object's handle, the bytes of
+# the mapped object, and where that object starts in the root.
+Claim: TypeAlias = tuple[int, Rectangle, int]
 
 
 class Mapped:
@@ -44,39 +47,39 @@ class Mapped:
     _address = 0  # while it is mapped
     _element_size = 1
     _pitches = 0, 0
-    _lengths: Triple
+    _lengths: tuple[int, ...]
     _layout: Rectangle
     _event: Event
 
     def _map(
-        self, lane: QueueState, memory: Memory, handle: int, function: Any, flags: int,
+        self, lane: QueueState, memory: Memory, handle: int, function: Any, blocking: bool, flags: int,
         place: tuple[Any, ...], used: Rectangle, wait: Waits,
     ) -> None:  # fmt: skip
+        routine = function.__name__
         if flags not in _VALID_FLAGS:
             cause = f"the flags {flags!r} are not MAP_READ, MAP_WRITE, both, or MAP_WRITE_INVALIDATE_REGION"
-            raise error(function.__name__, c.INVALID_VALUE, cause)
-        flags, event, addresses = int(flags), ffi.new("cl_event *"), []
-        forbidding = c.MEM_HOST_WRITE_ONLY * bool(flags & c.MAP_READ) | c.MEM_HOST_READ_ONLY * bool(
-            flags & _WRITING
-        )
-        if memory.flags & (forbidding | c.MEM_HOST_NO_ACCESS):
+            raise error(routine, c.INVALID_VALUE, cause)
+        if memory.flags & _FORBIDDEN_BY[flags := int(flags)]:
             cause = f"the MEM_HOST_ flags in {memory.flags:#x} forbid mapping with the flags {flags}"
-            raise error(function.__name__, c.INVALID_OPERATION, cause)
+            raise error(routine, c.INVALID_OPERATION, cause)
+        in_driver = clear_to_block(lane, used.size, wait) if blocking else False
+        if blocking and lane.quirks.allocates_lazily and lane.in_order and not (in_driver or lane.gated):
+            finish(lane)  # An object's first use would wait for running kernels, deaf to Ctrl-C.
+        address, event = 0, ffi.new(_EVENT)
 
         def enqueue(*arguments: object) -> int:
-            address: int = function(*arguments[:-1], event)
-            addresses.append(address)
+            nonlocal address
+            address = function(*arguments[:-1], event)
             return address if address < 0 else int(event[0])
 
-        enqueue.__name__ = function.__name__
-        self._lane, self._memory, self._writable = lane, handle, bool(flags & _WRITING)
-        self._views, self._key = 0, object()
-        self._event = cast(
-            Event, submit(lane, enqueue, (handle, False, flags, *place), wait, True, used.size)
-        )
-        self._address = addresses[0]
+        enqueue.__name__ = routine
+        self._lane, self._memory, self._writable, self._views = lane, handle, flags != c.MAP_READ, 0
+        self._event = submit(lane, enqueue, (handle, in_driver, flags, *place), wait, True, used.size)  # type: ignore[assignment]
+        self._address = address
         if self._writable:
-            lane.scope.claims[self._key] = Claim(memory._root, used, memory._origin)
+            lane.scope.claims[id(self)] = memory._root, used, memory._origin
+        if blocking and (status := waits.settle(self._event, self._event._handle)):
+            raise waits.failure(status, routine)
 
     @property
     def mapped(self) -> bool:
@@ -142,7 +145,7 @@ class Mapped:
         with lock:
             if not self._address:
                 raise error("Mapped", c.INVALID_OPERATION, "the region has been unmapped")
-            pointer = ffi.gc(ffi.cast("char *", self._address), self._view_closed)
+            pointer = ffi.gc(ffi.cast(_ADDRESS, self._address), self._view_closed)
             self._views += 1
         view = memoryview(ffi.buffer(pointer, self._layout.stop))
         return view if self._writable else view.toreadonly()
@@ -228,15 +231,14 @@ class Mapped:
             self._address = 0
         try:
             if self._event._final >= 0:  # A map that failed left nothing to undo.
-                earlier = [self._event] if self._event._final and type(self._event._handle) is int else []
-                arguments = self._memory, ffi.cast("void *", address)
-                self._event = cast(
-                    Event, submit(lane, lib.clEnqueueUnmapMemObject, arguments, [*wait, *earlier], True)
-                )
+                if self._event._final and isinstance(self._event._handle, int):
+                    wait = *wait, self._event
+                arguments = self._memory, ffi.cast(_ADDRESS, address)
+                self._event = submit(lane, lib.clEnqueueUnmapMemObject, arguments, wait, True)  # type: ignore[assignment]
         except (OpenCLError, TypeError):
             self._address = address
             raise
-        lane.scope.claims.pop(self._key, None)
+        lane.scope.claims.pop(id(self), None)
         self._memory = 0
         return self._event if event else None
 
@@ -251,7 +253,7 @@ class Mapped:
     def __del__(self) -> None:
         if self._address and not self._is_finalizing():
             self._views = 0  # Any that is left is garbage in the same cycle.
-            self._lane.scope.claims.pop(self._key, None)
+            self._lane.scope.claims.pop(id(self), None)
             with lock, suppress(OpenCLError):
                 for handle, event in self._lane.obstacles.items():  # Enqueueing would wait for this.
                     watcher.watch(event, handle, c.COMPLETE, lambda _: self.__del__())
@@ -280,42 +282,28 @@ class MappedImage(Mapped):
 
 
 def map_buffer(
-    lane: QueueState, buffer: Memory, handle: int, flags: int, span: range, wait: Waits
-) -> MappedBuffer:
-    """Start mapping a checked range."""
-    mapped, lengths, routine = MappedBuffer(), (len(span), 1, 1), "clEnqueueMapBuffer"
-    if not span:
-        raise error(
-            routine, c.INVALID_VALUE, f"there are no bytes to map at offset {span.start} of {buffer!r}"
-        )
+    lane: QueueState, buffer: Memory, handle: int, blocking: bool, flags: int, start: int, size: int,
+    wait: Waits,
+) -> MappedBuffer:  # fmt: skip
+    """Map a checked range."""
+    mapped, lengths, routine = MappedBuffer(), (size, 1, 1), "clEnqueueMapBuffer"
+    if not size:
+        raise error(routine, c.INVALID_VALUE, f"there are no bytes to map at offset {start} of {buffer!r}")
     mapped._lengths, mapped._layout = lengths, Rectangle((0, 0, 0), lengths, 0, 0, "", routine)
-    used = Rectangle((span.start, 0, 0), lengths, 0, 0, "", routine) if span.start else mapped._layout
-    mapped._map(lane, buffer, handle, lib.clEnqueueMapBuffer, flags, (span.start, len(span)), used, wait)
+    used = Rectangle((start, 0, 0), lengths, 0, 0, "", routine) if start else mapped._layout
+    mapped._map(lane, buffer, handle, lib.clEnqueueMapBuffer, blocking, flags, (start, size), used, wait)
     return mapped
 
 
 def map_image(
-    lane: QueueState, image: Image, handle: int, flags: int, origin: Triple, lengths: Triple, wait: Waits
+    lane: QueueState, image: Image, handle: int, blocking: bool, flags: int, box: Box, wait: Waits
 ) -> MappedImage:
-    """Start mapping a checked region."""
-    mapped, pitches, element = MappedImage(), ffi.new("size_t[2]"), image.element_size
-    place = origin, lengths, pitches, pitches + 1
-    mapped._map(
-        lane, image, handle, lib.clEnqueueMapImage, flags, place, image._packed(origin, lengths), wait
-    )
+    """Map a checked region."""
+    mapped, pitches = MappedImage(), ffi.new("size_t[2]")
+    place = *box, pitches, pitches + 1
+    mapped._map(lane, image, handle, lib.clEnqueueMapImage, blocking, flags, place, image._packed(box), wait)
     layered = len(image._axes) == 3 or isinstance(image, Image1DArray)
-    mapped._lengths, mapped._element_size, mapped._pitches = (
-        lengths,
-        element,
-        (pitches[0], pitches[1] * layered),
-    )
-    mapped._layout = image._layout(lengths, element, mapped._pitches, "clEnqueueMapImage")
+    mapped._lengths, mapped._element_size = box[3:], image.element_size
+    mapped._pitches = pitches[0], pitches[1] * layered
+    mapped._layout = image._layout(mapped._lengths, image.element_size, *mapped._pitches, "clEnqueueMapImage")
     return mapped
-
-
-def arrived(mapped: Mapped) -> None:
-    """Block until a region is mapped."""
-    if status := waits.settle(mapped._event, mapped._event._handle):
-        raise waits.failure(
-            status, "clEnqueueMapBuffer" if isinstance(mapped, MappedBuffer) else "clEnqueueMapImage"
-        )

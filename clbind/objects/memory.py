@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import struct
 from collections.abc import Callable
 from itertools import product
 from typing import Any, Self
@@ -32,6 +32,7 @@ _ORIGINS = (
     c.MEM_ALLOC_HOST_PTR | c.MEM_COPY_HOST_PTR,
 )
 _SOUND_FLAGS = frozenset(map(sum, product((0, *_ACCESS), (0, *_HOST_ACCESS), (0, *_ORIGINS))))
+_pack_handle, _create_buffer = struct.Struct("N").pack, lib.clCreateBuffer
 _ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
 
 
@@ -131,9 +132,9 @@ class Buffer(Memory):
     @classmethod
     def _of(cls, handle: int, scope: Scope, size: int) -> Self:
         buffer = cls()
-        buffer._handle, buffer._root, buffer._size, buffer._cache = handle, int(handle), size, {}
+        buffer._handle, buffer._root, buffer._size, buffer._cache = handle, +handle, size, {}
         buffer._scope = buffer._argument_in = scope
-        buffer._argument = handle.to_bytes(HANDLE_SIZE, sys.byteorder)
+        buffer._argument = _pack_handle(handle)
         return buffer
 
     def release(self) -> None:
@@ -186,10 +187,10 @@ class BufferObj(Buffer):
 
 def checked_flags(flags: int, routine: str) -> int:
     """Flags that do not contradict each other, which Oclgrind does not check."""
-    if (
-        flags := unsigned(flags, "flags")
-    ) not in _SOUND_FLAGS and flags <= 0x3FF:  # Extensions have the rest.
-        raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
+    if type(flags) is not int or flags not in _SOUND_FLAGS:
+        flags = unsigned(flags, "flags")
+        if flags not in _SOUND_FLAGS and flags <= 0x3FF:  # Extensions have the rest.
+            raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
     return flags
 
 
@@ -214,7 +215,7 @@ def initial_contents(flags: int, data: host.Data, routine: str) -> Pointer:
 
 def await_room(scope: Scope, size: int) -> None:
     """Hold back an allocation while much dropped memory waits to be freed."""
-    if size + sum(list(workers.unreleased.values())) > scope.memory_size // 4:
+    if workers.unreleased and size + sum(list(workers.unreleased.values())) > scope.memory_size // 4:
         workers.reaper.drain()
 
 
@@ -225,10 +226,9 @@ def create_buffer(scope: Scope, flags: int, size: int | None, data: host.Data) -
         pointer = initial_contents(flags, data, "clCreateBuffer")
         size = size if data is None else len(pointer)
     size = unsigned(size, "the size")
-    if workers.unreleased:
-        await_room(scope, size)
+    await_room(scope, size)
     fits = 0 < size <= scope.largest_allocation
-    raw = lib.clCreateBuffer(scope.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
+    raw = _create_buffer(scope.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
     if raw < 0:
         raise error("clCreateBuffer", raw, f"asked for {size} bytes with flags {flags:#x}; {scope.limits()}")
     buffer = BufferObj._of(scope.own_memory(raw), scope, size)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from math import inf
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ..events import waits
 from ..events.state import lanes, lock
@@ -15,7 +15,6 @@ from ..runtime.handles import live, owner
 from ..runtime.info import Info, size_t, uint, ulong
 from ..runtime.native import NULL, lib
 from ..runtime.numbers import unsigned
-from ..runtime.regions import region, triple
 from . import context as context_module
 from . import mapped as mappings
 from .commands import QueueState, Waits, finish, finished, marker, submit
@@ -29,7 +28,7 @@ from .scope import Scope, foreign
 if TYPE_CHECKING:
     from .kernel import Kernel
 
-_M = TypeVar("_M", bound="mappings.Mapped")
+_marker, _barrier = lib.clEnqueueMarkerWithWaitList, lib.clEnqueueBarrierWithWaitList
 _READ_WRITE = c.MAP_READ | c.MAP_WRITE
 
 
@@ -127,13 +126,11 @@ class Queue(ImageCommands):
 
     def marker(self, *wait: Event | None, event: bool = True) -> Event | None:
         """A command that completes after the given events, or with none after all earlier commands."""
-        return _typed(submit(self._lane, lib.clEnqueueMarkerWithWaitList, (), wait, event), c.COMMAND_MARKER)
+        return _typed(submit(self._lane, _marker, (), wait, event), c.COMMAND_MARKER)
 
     def barrier(self, *wait: Event | None, event: bool = True) -> Event | None:
         """A marker that also holds back all later commands."""
-        return _typed(
-            submit(self._lane, lib.clEnqueueBarrierWithWaitList, (), wait, event), c.COMMAND_BARRIER
-        )
+        return _typed(submit(self._lane, _barrier, (), wait, event), c.COMMAND_BARRIER)
 
     def wait_for_events(self, *wait: Event | None, event: bool = True) -> Event | None:
         """Hold back later commands until the events are complete. It does not block the caller."""
@@ -160,12 +157,11 @@ class Queue(ImageCommands):
         size: int | None = None, *wait: Event | None,
     ) -> mappings.MappedBuffer:  # fmt: skip
         """Map `size` bytes, by default up to the end, into host memory."""
-        lane, routine, start = self._lane, "clEnqueueMapBuffer", unsigned(offset, "the offset")
+        lane, routine = self._lane, "clEnqueueMapBuffer"
         if size is None:
-            size = max(live(buffer, Buffer, "the buffer", routine)._size - start, 0)
-        handle, start, size = extent(lane.scope, buffer, start, size, "the buffer", routine)
-        span = range(start, start + size)
-        return self._mapped(blocking, mappings.map_buffer, buffer, handle, map_flags, span, wait)
+            size = max(live(buffer, Buffer, "the buffer", routine)._size - unsigned(offset, "the offset"), 0)
+        handle, start, size = extent(lane.scope, buffer, offset, size, "the buffer", routine)
+        return mappings.map_buffer(lane, buffer, handle, blocking, map_flags, start, size, wait)
 
     def map_image(
         self, image: Image, blocking: bool = True, map_flags: int = _READ_WRITE,
@@ -173,30 +169,14 @@ class Queue(ImageCommands):
         depth: int | None = None, *wait: Event | None,
     ) -> mappings.MappedImage:  # fmt: skip
         """Map a region of pixels into host memory. A length of `None` reaches the image's end."""
-        lane, routine, origin = self._lane, "clEnqueueMapImage", triple(x, y, z)
-        sizes = zip(
-            (width, height, depth), origin, live(image, Image, "the image", routine)._lengths, strict=True
-        )
-        lengths = region(
-            *(max(end - start, 1) if n is None else n for n, start, end in sizes), routine=routine
-        )
-        handle = pixels(lane.scope, image, origin, lengths, "the image", routine)
-        return self._mapped(blocking, mappings.map_image, image, handle, map_flags, origin, lengths, wait)
-
-    def _mapped(self, blocking: bool, start: Callable[..., _M], *arguments: object) -> _M:
-        lane = self._lane
-        if (
-            blocking
-            and lane.quirks.allocates_lazily
-            and lane.last is not None
-            and lane.in_order
-            and not lane.gated
-        ):
-            finish(lane)  # An object's first use would wait for running kernels, deaf to Ctrl-C.
-        mapped = start(lane, *arguments)
-        if blocking:
-            mappings.arrived(mapped)
-        return mapped
+        lane, routine = self._lane, "clEnqueueMapImage"
+        ends = live(image, Image, "the image", routine)._lengths
+        lengths = [
+            max(end - unsigned(start, axis), 1) if length is None else length
+            for axis, start, length, end in zip("xyz", (x, y, z), (width, height, depth), ends, strict=True)
+        ]
+        handle, box = pixels(lane.scope, image, (x, y, z, *lengths), "the image", routine)
+        return mappings.map_image(lane, image, handle, blocking, map_flags, box, wait)
 
     def unmap(self, mapped: mappings.Mapped, *wait: Event | None, event: bool = True) -> Event | None:
         """Unmap a region through this queue. A live view of it raises `BufferError`."""

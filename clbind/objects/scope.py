@@ -50,6 +50,7 @@ class Scope:
         self.memory_size = min(device.global_mem_size for device in self.devices.values())
         self.alignment = min(device.mem_base_addr_align for device in self.devices.values()) // 8 or 1
         self.cache: dict[int, Any] = {}
+        self.image_limits: dict[type, list[tuple[int, int, str, int]]] = {}
         self.claims: dict[object, Claim] = {}  # the regions that are mapped for writing
         self.pinned: dict[object, range] = {}  # the addresses of page-locked memory
         self.staging: dict[int, Any] = {}  # by device

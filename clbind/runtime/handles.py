@@ -1,48 +1,32 @@
 """Who owns a driver's object.
 
-A `Handle` is an integer that owns one reference and gives it up when it dies. A call in progress holds
+A handle is an integer that owns one reference and gives it up when it dies. A call in progress holds
 the handles that it passes, so `release()` in another thread or in a callback never pulls one from under it.
 """
 
 from collections.abc import Callable
-from functools import cache
-from types import MethodType
+from functools import cache, partial
 from typing import Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 
-from . import library
+from . import cpython, library
 from .errors import call, error, wrong_type
 from .numbers import unsigned
 
 _O = TypeVar("_O", bound="Object")
 Owner: TypeAlias = Callable[[int], int]
 
-
-class Handle(int):
-    __slots__ = ()
-    entry_point: ClassVar[object]
-
-
-@cache
-def _untracker() -> Callable[[object], object]:
-    import ctypes
-
-    return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+# It passes the handle on with no Python frame, in which a Ctrl-C would be lost.
+_Finaliser = cpython.subclass(partial, "clbind.Finaliser", cpython.METHOD_DESCRIPTOR | cpython.VECTORCALL)
 
 
 @cache
 def owner(release: Callable[[int], object], dispose: Callable[[int], object] | None = None) -> Owner:
-    """The function that makes handles which `release` frees, by way of `dispose` if that is given."""
-    # This binds the function with no Python frame, in which a Ctrl-C would be lost.
-    finaliser = property(MethodType(MethodType, dispose or release))
-    kind = type("Handle", (Handle,), {"__slots__": (), "__del__": finaliser, "entry_point": release})
-
-    def own(raw: int) -> int:
-        handle: int = kind(raw)
-        # The collector finalises a cycle in any order, so other finalisers would meet freed handles.
-        _untracker()(handle)
-        return handle
-
-    return own
+    """The type of the handles that `release` frees, by way of `dispose` if that is given."""
+    # The collector finalises a cycle in any order, so other finalisers would meet freed handles.
+    kind = cpython.subclass(int, "clbind.Handle")
+    kind.__del__ = _Finaliser(dispose or release)
+    kind.entry_point = release
+    return kind  # type: ignore[no-any-return]
 
 
 class Released:
@@ -149,6 +133,6 @@ def live(value: object, kind: type[_O], what: str, routine: str) -> _O:
     """The value, which must be a `kind` that has not been released."""
     if not isinstance(value, kind):
         raise wrong_type(what, f"a{'n' * (kind.__name__[0] in 'EI')} {kind.__name__}", value)
-    if isinstance(value._handle, Released):
+    if not isinstance(value._handle, int):
         value._handle.fail(routine)
     return value

@@ -94,8 +94,8 @@ def writable(data: Data, size: int, *, shrink: bool = True, what: str = "the des
 
 def lease(pointer: Pointer, data: Data) -> object:
     """An object that keeps host memory alive and unresizable for as long as it lives."""
-    owner: Any = data.obj if isinstance(data, memoryview) else data
-    while getattr(owner, "base", None) is not None:
-        owner = owner.base
+    owner: Any = data.obj if type(data) is memoryview else data
+    while (base := getattr(owner, "base", None)) is not None:
+        owner = base
     # NumPy's resize(refcheck=False) ignores exports, but not weak references.
     return (pointer, weakref.ref(owner)) if hasattr(owner, "__array_finalize__") else pointer

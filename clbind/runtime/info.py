@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from .constants import MEM_SIZE
 from .errors import call, enum2str, error
-from .handles import Handle, Object
+from .handles import Object
 from .native import NULL, ffi, lib
 from .numbers import within
 
@@ -92,7 +92,7 @@ def wrapper(kind: Callable[[], type[_O]]) -> Callable[[bytes], _O | None]:
 def memory_size(value: object) -> int:
     """The bytes of the memory object that a handle owns, and 0 for anything else."""
     size = ffi.new(size_t.pointer)
-    if isinstance(value, Handle) and value.entry_point is lib.clReleaseMemObject:
+    if getattr(type(value), "entry_point", None) is lib.clReleaseMemObject:
         lib.clGetMemObjectInfo(value, MEM_SIZE, size_t.size, size, NULL)
     return int(size[0])
 

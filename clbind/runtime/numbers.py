@@ -1,7 +1,9 @@
 """Python numbers as C integers."""
 
 import operator
+import struct
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .errors import wrong_type
@@ -33,6 +35,21 @@ def unsigned(value: object, what: str) -> int:
     if type(value) is int and 0 <= value <= SIZE_MAX:
         return value
     return within(value, 0, SIZE_MAX, what)
+
+
+def unsigned_each(*names: str) -> Callable[[tuple[Any, ...]], tuple[int, ...]]:
+    """A function that does `unsigned` for a tuple of values with these names."""
+    layout = struct.Struct(f"{len(names)}N")
+    pack, unpack = layout.pack, layout.unpack
+
+    def convert(values: tuple[Any, ...]) -> tuple[int, ...]:
+        try:
+            return unpack(pack(*values))
+        except (struct.error, OverflowError, TypeError):
+            pass  # There is a whole float, or a mistake to name.
+        return tuple(map(unsigned, values, names))
+
+    return convert
 
 
 def wrapped(value: object, bits: int, signed: bool, what: str) -> int:

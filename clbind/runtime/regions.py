@@ -1,28 +1,19 @@
 """Rectangles in linear memory. Python's integers do not wrap, so no check here can overflow."""
 
+import sys
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from . import constants as c
 from .errors import error
-from .numbers import SIZE_MAX, unsigned
 
 Triple: TypeAlias = tuple[int, int, int]
+Box: TypeAlias = tuple[int, ...]  # x, y, z, width, height and depth
 
 
-def triple(*numbers: Any) -> Triple:
-    """Three coordinates or lengths, checked."""
-    x, y, z = numbers
-    if type(x) is type(y) is type(z) is int and 0 <= x | y | z <= SIZE_MAX:
-        return x, y, z
-    return unsigned(x, "x or width"), unsigned(y, "y or height"), unsigned(z, "z or depth")
-
-
-def region(*numbers: Any, routine: str) -> Triple:
-    """The width, height and depth of a region, none of which may be 0."""
-    if 0 in (lengths := triple(*numbers)):
-        raise error(routine, c.INVALID_VALUE, f"width, height and depth must be at least 1, not {lengths}")
-    return lengths
+def empty(lengths: Triple, routine: str) -> Exception:
+    """The exception for a region with a length of 0."""
+    return error(routine, c.INVALID_VALUE, f"width, height and depth must be at least 1, not {lengths}")
 
 
 class Rectangle:
@@ -31,19 +22,20 @@ class Rectangle:
     __slots__ = ("lengths", "row_pitch", "size", "slice_pitch", "start", "stop")
 
     def __init__(
-        self, origin: Triple, lengths: Triple, row_pitch: object, slice_pitch: object, what: str, routine: str
+        self, origin: Triple, lengths: Triple, row: int, layer: int, what: str, routine: str
     ) -> None:
+        x, y, z = origin
         width, height, depth = self.lengths = lengths
-        self.row_pitch = row = unsigned(row_pitch, "a row pitch") or width
-        self.slice_pitch = layer = unsigned(slice_pitch, "a slice pitch") or row * height
-        self.start = origin[0] + origin[1] * row + origin[2] * layer
-        self.stop = self.start + (depth - 1) * layer + (height - 1) * row + width
+        self.row_pitch = row = row or width
+        self.slice_pitch = layer = layer or row * height
+        self.start = start = x + y * row + z * layer
+        self.stop = stop = start + (depth - 1) * layer + (height - 1) * row + width
         self.size = width * height * depth
         if row < width:
             cause = f"the row pitch {row} of {what} is less than a row, {width}"
         elif layer < row * height:
             cause = f"the slice pitch {layer} of {what} is less than {height} rows of {row}"
-        elif self.stop + layer > SIZE_MAX // 2:
+        elif stop + layer > sys.maxsize:
             cause = (
                 f"the region {lengths} at {origin} of {what}, with pitches {row} and {layer}, is too large"
             )

@@ -220,17 +220,16 @@ cl_int clEnqueueTask(cl_command_queue queue, cl_kernel handle, EVENTS) {
     }
 #define BOTH ((cl_mem[]){src, dst})
 #define PITCHES(side) size_t side##_row_pitch, size_t side##_slice_pitch
-typedef const size_t *Triple;
 
-IDLE_COMMAND(clEnqueueReadBufferRect, READ_RECT, 1, &src, cl_mem src, cl_bool blocking, Triple from, Triple to, Triple region, PITCHES(src), PITCHES(host), void *host)
-IDLE_COMMAND(clEnqueueWriteBufferRect, WRITE_RECT, 1, &dst, cl_mem dst, cl_bool blocking, Triple to, Triple from, Triple region, PITCHES(dst), PITCHES(host), const void *host)
-IDLE_COMMAND(clEnqueueCopyBufferRect, COPY_RECT, 2, BOTH, cl_mem src, cl_mem dst, Triple from, Triple to, Triple region, PITCHES(src), PITCHES(dst))
-IDLE_COMMAND(clEnqueueReadImage, READ_IMAGE, 1, &src, cl_mem src, cl_bool blocking, Triple from, Triple region, PITCHES(host), void *host)
-IDLE_COMMAND(clEnqueueWriteImage, WRITE_IMAGE, 1, &dst, cl_mem dst, cl_bool blocking, Triple to, Triple region, PITCHES(host), const void *host)
-IDLE_COMMAND(clEnqueueFillImage, FILL_IMAGE, 1, &dst, cl_mem dst, const void *color, Triple to, Triple region)
-IDLE_COMMAND(clEnqueueCopyImage, COPY_IMAGE, 2, BOTH, cl_mem src, cl_mem dst, Triple from, Triple to, Triple region)
-IDLE_COMMAND(clEnqueueCopyImageToBuffer, COPY_IMAGE_TO_BUFFER, 2, BOTH, cl_mem src, cl_mem dst, Triple from, Triple region, size_t offset)
-IDLE_COMMAND(clEnqueueCopyBufferToImage, COPY_BUFFER_TO_IMAGE, 2, BOTH, cl_mem src, cl_mem dst, size_t offset, Triple to, Triple region)
+IDLE_COMMAND(clEnqueueReadBufferRect, READ_RECT, 1, &src, cl_mem src, cl_bool blocking, cl_triple from, cl_triple to, cl_triple region, PITCHES(src), PITCHES(host), void *host)
+IDLE_COMMAND(clEnqueueWriteBufferRect, WRITE_RECT, 1, &dst, cl_mem dst, cl_bool blocking, cl_triple to, cl_triple from, cl_triple region, PITCHES(dst), PITCHES(host), const void *host)
+IDLE_COMMAND(clEnqueueCopyBufferRect, COPY_RECT, 2, BOTH, cl_mem src, cl_mem dst, cl_triple from, cl_triple to, cl_triple region, PITCHES(src), PITCHES(dst))
+IDLE_COMMAND(clEnqueueReadImage, READ_IMAGE, 1, &src, cl_mem src, cl_bool blocking, cl_triple from, cl_triple region, PITCHES(host), void *host)
+IDLE_COMMAND(clEnqueueWriteImage, WRITE_IMAGE, 1, &dst, cl_mem dst, cl_bool blocking, cl_triple to, cl_triple region, PITCHES(host), const void *host)
+IDLE_COMMAND(clEnqueueFillImage, FILL_IMAGE, 1, &dst, cl_mem dst, const void *color, cl_triple to, cl_triple region)
+IDLE_COMMAND(clEnqueueCopyImage, COPY_IMAGE, 2, BOTH, cl_mem src, cl_mem dst, cl_triple from, cl_triple to, cl_triple region)
+IDLE_COMMAND(clEnqueueCopyImageToBuffer, COPY_IMAGE_TO_BUFFER, 2, BOTH, cl_mem src, cl_mem dst, cl_triple from, cl_triple region, size_t offset)
+IDLE_COMMAND(clEnqueueCopyBufferToImage, COPY_BUFFER_TO_IMAGE, 2, BOTH, cl_mem src, cl_mem dst, size_t offset, cl_triple to, cl_triple region)
 IDLE_COMMAND(clEnqueueMigrateMemObjects, MIGRATE, count, memories, cl_uint count, const cl_mem *memories, cl_bitfield flags)
 IDLE_COMMAND(clEnqueueAcquireGLObjects, ACQUIRE_GL, count, memories, cl_uint count, const cl_mem *memories)
 IDLE_COMMAND(clEnqueueReleaseGLObjects, RELEASE_GL, count, memories, cl_uint count, const cl_mem *memories)
