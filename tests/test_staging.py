@@ -1,5 +1,7 @@
-"""Large transfers through page-locked chunks, forced here at small sizes on any device."""
+"""Transfers through page-locked memory, forced here at small sizes on any device."""
 
+import os
+import signal
 import threading
 
 import numpy as np
@@ -16,6 +18,7 @@ CHUNK = 1000
 def staged(device, monkeypatch):
     """A queue that stages, and the size of each job that has gone through the chunks."""
     monkeypatch.setattr(staging, "SMALLEST_TRANSFER", CHUNK)
+    monkeypatch.setattr(staging, "SMALLEST_LANDING", CHUNK)
     monkeypatch.setattr(staging, "CHUNK_SIZE", CHUNK)
     monkeypatch.setattr(staging, "COPIERS", 3)
     jobs, run = [], staging._Job.run
@@ -84,18 +87,62 @@ def test_an_interrupted_write_still_completes(staged, monkeypatch):
     assert back == noise(50_000).tobytes()
 
 
-def test_many_threads(staged):
+@pytest.mark.parametrize("size", [1, 63, CHUNK - 1])
+def test_small_transfers_follow_other_commands(staged, size):
+    queue, jobs = staged
+    buffer, back = queue.context.buffer(0, size + 20), np.zeros(size + 9, "u1")
+    queue.fill_buffer(buffer, b"\7", 0, size + 20)
+    written = queue.write_buffer(buffer, True, 13, noise(size))
+    (landing,) = queue._lane.scope.landings
+    queue.fill_buffer(buffer, b"\1", 13, 1, event=False)
+    read = queue.read_buffer(buffer, True, 13, size, back)
+    assert back.tolist() == [1, *noise(size)[1:]] + [0] * 9
+    assert (written.command_type, read.command_type) == (cl.COMMAND_WRITE_BUFFER, cl.COMMAND_READ_BUFFER)
+    assert read.command_execution_status == cl.COMPLETE
+    assert queue._lane.scope.landings == [landing] and not jobs
+
+
+def test_a_failed_small_read_leaves_its_destination(staged):
+    queue, _ = staged
+    gate, back = queue.context.user_event(), bytearray(b"kept")
+    queue.marker(gate)
+    threading.Timer(0.02, gate.set_status, [-3]).start()
+    with pytest.raises(cl.OpenCLError, match="clEnqueueReadBuffer: EXEC_STATUS_ERROR"):
+        queue.read_buffer(queue.context.buffer(0, 4), True, 0, 4, back)
+    assert back == b"kept"
+
+
+def test_an_interrupted_small_write_keeps_its_bytes(staged, device):
+    queue, _ = staged
+    other, gate, back = queue.context.queue(device), queue.context.user_event(), bytearray()
+    other._lane.stages = True
+    first, second = (queue.context.buffer(0, 4) for _ in range(2))
+    queue.marker(gate)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        queue.write_buffer(first, True, 0, b"mine")
+    other.marker()
+    other.write_buffer(second, True, 0, b"else")
+    gate.set_status(cl.COMPLETE)
+    queue.read_buffer(first, True, 0, 4, back)
+    assert back == b"mine"
+
+
+@pytest.mark.parametrize("smallest", [500, 20_000])
+def test_many_threads(staged, smallest):
     queue, _ = staged
     matched = []
 
     def round_trips(size):
         buffer, back = queue.context.buffer(0, size), bytearray()
         for _ in range(10):
+            queue.marker()
             queue.write_buffer(buffer, True, 0, noise(size))
+            queue.marker()
             queue.read_buffer(buffer, True, 0, size, back)
             matched.append(back == noise(size).tobytes())
 
-    threads = [threading.Thread(target=round_trips, args=[20_000 + n]) for n in range(4)]
+    threads = [threading.Thread(target=round_trips, args=[smallest + n]) for n in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:
@@ -114,6 +161,17 @@ def test_pinned_memory_goes_direct_and_outlives_its_queue(staged):
     queue.release()
     del pinned, buffer
     assert back[300:] == rows.tobytes()
+
+
+def test_memory_that_the_caller_had_the_driver_allocate_goes_direct(staged):
+    queue, jobs = staged
+    buffer, back = queue.context.buffer(0, 9000), bytearray()
+    with queue.map_buffer(queue.context.buffer(cl.MEM_ALLOC_HOST_PTR, 9000)) as mapped:
+        mapped.set(0, noise(9000))
+        queue.write_buffer(buffer, True, 0, mapped.data)
+    assert not jobs and not queue._lane.scope.pinned
+    queue.read_buffer(buffer, True, 0, 9000, back)
+    assert back == noise(9000).tobytes()
 
 
 def test_which_queues_stage(ctx, device):

@@ -7,7 +7,7 @@ from typing import Any
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import error
-from ..runtime.native import Pointer, lib
+from ..runtime.native import lib
 from ..runtime.numbers import unsigned_each
 from ..runtime.regions import Rectangle, empty
 from . import staging
@@ -29,18 +29,6 @@ _copy, _copy_rectangle = lib.clEnqueueCopyBuffer, lib.clEnqueueCopyBufferRect
 _fill = lib.clEnqueueFillBuffer
 
 
-def _empty_or_large(
-    lane: QueueState, function: Any, memory: int, blocking: bool, place: tuple[int, int], pointer: Pointer,
-    data: host.Data, size: int, wait: Waits, event: bool,
-) -> Event | None:  # fmt: skip
-    """As `transfer`, for the sizes that may take another way."""
-    if not size:
-        return nothing(lane, blocking, wait, event)
-    if blocking and lane.stages:
-        return staging.staged_transfer(lane, function, memory, place[0], size, pointer, data, wait, event)
-    return transfer(lane, function, memory, blocking, place, pointer, data, size, wait, event)
-
-
 def nothing(lane: QueueState, blocking: bool, wait: Waits, event: bool) -> Event | None:
     """A command on no bytes, which drivers refuse. It still takes its place in the queue."""
     done = submit(lane, lib.clEnqueueMarkerWithWaitList, (), wait, event or bool(blocking))
@@ -58,8 +46,11 @@ class BufferCommands(QueueBase):
         lane = self._lane
         memory, offset, size = extent(lane.scope, buffer, offset, size, "the buffer", "clEnqueueReadBuffer")
         pointer = host.writable(data, size)
-        move = transfer if 0 < size < staging.SMALLEST_TRANSFER else _empty_or_large
-        return move(lane, _read, memory, blocking, (offset, size), pointer, data, size, wait, event)
+        if not size:
+            return nothing(lane, blocking, wait, event)
+        if lane.stages and blocking and (size >= staging.SMALLEST_LANDING or lane.last is not None):
+            return staging.move(lane, _read, buffer, memory, offset, size, pointer, data, wait, event)
+        return transfer(lane, _read, memory, blocking, (offset, size), pointer, data, size, wait, event)
 
     def write_buffer(
         self,
@@ -75,8 +66,11 @@ class BufferCommands(QueueBase):
         memory, offset, size = extent(
             lane.scope, buffer, offset, len(pointer), "the buffer", "clEnqueueWriteBuffer"
         )
-        move = transfer if 0 < size < staging.SMALLEST_TRANSFER else _empty_or_large
-        return move(lane, _write, memory, blocking, (offset, size), pointer, data, size, wait, event)
+        if not size:
+            return nothing(lane, blocking, wait, event)
+        if lane.stages and blocking and (size >= staging.SMALLEST_TRANSFER or lane.last is not None):
+            return staging.move(lane, _write, buffer, memory, offset, size, pointer, data, wait, event)
+        return transfer(lane, _write, memory, blocking, (offset, size), pointer, data, size, wait, event)
 
     def copy_buffer(
         self, src: Buffer, dst: Buffer, src_offset: int, dst_offset: int, size: int,

@@ -27,6 +27,7 @@ recorders: list[Callable[[Event, str | int | None], object]] = []
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 _BRIEF_TRANSFER = 64 << 20
 OUT_OF_MEMORY = c.MEM_OBJECT_ALLOCATION_FAILURE, c.OUT_OF_RESOURCES, c.OUT_OF_HOST_MEMORY
+_finish = lib.clFinish
 _CAUSES = {
     c.INVALID_OPERATION: "the memory's MEM_HOST_ flags may forbid this access",
     c.MEM_COPY_OVERLAP: "the source and the destination overlap",
@@ -48,6 +49,7 @@ class QueueState(Lane):
         super().__init__(handle, scope.handle, properties, scope.quirks, spin)
         simulated = self.quirks.runs_in_caller
         self.blocks_in_driver = self.in_order and not simulated and not self.quirks.slow_blocking_calls
+        self.keeps_last = self.in_order and self.quirks.light_events  # which spares `finish` a marker
         self.stages = self.in_order and not (simulated or self.profiling or device.host_unified_memory)
 
     def __del__(self) -> None:
@@ -128,8 +130,12 @@ def finished(lane: QueueState, end: Event, status: int) -> bool:
 
 def finish(lane: QueueState, deadline: float = inf) -> None:
     """Block until every command so far has ended."""
+    if (last := lane.last) and lane.keeps_last and lane.ticket:
+        end = Event()
+        end._handle, end._lane = last, lane
+        waits.settle(end, last, deadline)
     if lane.last is None and not lane.shared and not lane.gated and deadline == inf:
-        if code := lib.clFinish(lane.handle):  # which returns at once
+        if code := _finish(lane.handle):  # which returns at once
             raise error("clFinish", code)
         return
     while not finished(lane, end := marker(lane), waits.settle(end, end._handle, deadline)):
@@ -147,10 +153,10 @@ def clear_to_block(lane: QueueState, size: int, wait: Waits) -> bool:
 
 def transfer(
     lane: QueueState, function: Any, memory: int, blocking: bool, place: tuple[Any, ...], pointer: Pointer,
-    data: host.Data, size: int, wait: Waits, event: bool,
+    data: host.Data, size: int, wait: Waits, event: bool, polls: bool = False,
 ) -> Event | None:  # fmt: skip
     """Enqueue a read or a write of `size` bytes, and keep the host's memory safe until it ends."""
-    if blocking and clear_to_block(lane, size, wait):
+    if blocking and not polls and clear_to_block(lane, size, wait):
         done = submit(lane, function, (memory, True, *place, pointer), (), event, size)
         lane.last = None
         return done

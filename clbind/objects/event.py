@@ -190,12 +190,13 @@ class UserEvent(Event):
 
 def issued(lane: QueueState, raw: int) -> Event | None:
     """Note a command that the driver accepted, and wrap its event if it has one."""
-    lane.last = raw
     if not raw:
+        lane.last = 0
         return None
     event = Event()
-    event._handle = own_event(raw)
+    event._handle = handle = own_event(raw)
     event._lane = lane
+    lane.last = handle if lane.keeps_last else raw
     return event
 
 

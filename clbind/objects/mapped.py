@@ -78,6 +78,8 @@ class Mapped:
         self._address = address
         if self._writable:
             lane.scope.claims[id(self)] = memory._root, used, memory._origin
+        if lane.stages and memory.flags & c.MEM_ALLOC_HOST_PTR:
+            lane.scope.pinned[id(self)] = range(address, address + used.size)
         if blocking and (status := waits.settle(self._event, self._event._handle)):
             raise waits.failure(status, routine)
 
@@ -238,9 +240,14 @@ class Mapped:
         except (OpenCLError, TypeError):
             self._address = address
             raise
-        lane.scope.claims.pop(id(self), None)
+        self._disclaim()
         self._memory = 0
         return self._event if event else None
+
+    def _disclaim(self) -> None:
+        scope, key = self._lane.scope, id(self)
+        scope.claims.pop(key, None)
+        scope.pinned.pop(key, None)
 
     def __enter__(self) -> Self:
         return self
@@ -253,7 +260,7 @@ class Mapped:
     def __del__(self) -> None:
         if self._address and not self._is_finalizing():
             self._views = 0  # Any that is left is garbage in the same cycle.
-            self._lane.scope.claims.pop(id(self), None)
+            self._disclaim()
             with lock, suppress(OpenCLError):
                 for handle, event in self._lane.obstacles.items():  # Enqueueing would wait for this.
                     watcher.watch(event, handle, c.COMPLETE, lambda _: self.__del__())

@@ -128,6 +128,9 @@ class Buffer(Memory):
     _size: int
     _argument: bytes | None  # the handle, packed for a launch
     _host_address = 0
+    _may_upload = (
+        True  # whether a driver that `allocates_lazily` may still have to send it its first contents
+    )
 
     @classmethod
     def _of(cls, handle: int, scope: Scope, size: int) -> Self:
@@ -232,7 +235,9 @@ def create_buffer(scope: Scope, flags: int, size: int | None, data: host.Data) -
     if raw < 0:
         raise error("clCreateBuffer", raw, f"asked for {size} bytes with flags {flags:#x}; {scope.limits()}")
     buffer = BufferObj._of(scope.own_memory(raw), scope, size)
-    if flags & c.MEM_USE_HOST_PTR:
+    if data is None:
+        buffer._may_upload = False
+    elif flags & c.MEM_USE_HOST_PTR:
         buffer._keep(pointer, data)
         buffer._note_host_address(address_of(pointer))
     return buffer

@@ -1,4 +1,4 @@
-"""Large blocking transfers through page-locked chunks, which a GPU reads and writes several times faster."""
+"""Blocking transfers by way of page-locked memory, which a GPU reads and writes several times faster."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..runtime.errors import OpenCLError
 from ..runtime.native import NULL, Pointer, address_of, ffi, lib
 from .commands import QueueState, Waits, marker, refusal, transfer
 from .event import Event
-from .memory import create_buffer
+from .memory import Buffer, create_buffer
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +25,11 @@ if TYPE_CHECKING:
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 COPIERS = min(12, _CORES)
 CHUNK_SIZE = 4 << 20
-SMALLEST_TRANSFER = 32 << 20 if COPIERS >= 4 else sys.maxsize
+SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize
+LANDING_SIZE = 1 << 20
+SMALLEST_LANDING = 32 << 10  # for a read from an idle queue
 _TAIL = 64  # goes through the caller's queue, which gives the event its type and place
+_write = lib.clEnqueueWriteBuffer
 
 
 def page_locked(lane: QueueState, size: int) -> Pointer:
@@ -86,7 +89,7 @@ class _Job:
         return event if event < 0 else int(lib.clWaitForEvents(1, [own_event(event)]))
 
     def copy(self, queue: int, chunk: Pointer) -> None:
-        writing = self.function is lib.clEnqueueWriteBuffer
+        writing = self.function is _write
         while not self.stopped and (start := next(self.starts, None)) is not None:
             size = min(self.step, self.size - start)
             if writing:
@@ -112,25 +115,21 @@ class _Job:
             wait(helpers)
 
 
-def _chunks_for(lane: QueueState, pointer: Pointer) -> _Chunks | None:
-    """The chunks, or `None` if this transfer is better off without them."""
-    scope, device = lane.scope, int(lane.device._handle)
-    if any(address_of(pointer) in addresses for addresses in list(scope.pinned.values())):
-        return None
+def _chunks_for(lane: QueueState) -> _Chunks | None:
+    staging, device = lane.scope.staging, int(lane.device._handle)
     try:
-        chunks: _Chunks = scope.staging.get(device) or scope.staging.setdefault(device, _Chunks(lane))
+        chunks: _Chunks = staging.get(device) or staging.setdefault(device, _Chunks(lane))
     except OpenCLError:
         return None  # Page-locked memory is scarce, and the direct path needs none.
     return chunks
 
 
-def staged_transfer(
+def _through_chunks(
     lane: QueueState, function: Any, memory: int, offset: int, size: int, pointer: Pointer, data: host.Data,
     wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
-    """A blocking read or write of a buffer, through the chunks if they are free."""
     done = 0
-    if chunks := _chunks_for(lane, pointer):
+    if chunks := _chunks_for(lane):
         ready = marker(lane, wait) if wait or lane.last is not None or lane.shared else None
         if ready and (status := waits.settle(ready, ready._handle)):
             raise waits.failure(status, function.__name__)
@@ -151,3 +150,47 @@ def staged_transfer(
     return transfer(
         lane, function, memory, True, (offset + done, size - done), rest, data, size - done, wait, event
     )
+
+
+def _take_landing(lane: QueueState) -> Pointer | None:
+    """Page-locked memory for one small transfer."""
+    try:
+        return lane.scope.landings.pop()
+    except IndexError:
+        pass
+    try:
+        return page_locked(lane, LANDING_SIZE)
+    except OpenCLError:
+        return None
+
+
+def _is_page_locked(lane: QueueState, pointer: Pointer) -> bool:
+    address = address_of(pointer)
+    return any(address in addresses for addresses in list(lane.scope.pinned.values()))
+
+
+def move(
+    lane: QueueState, function: Any, buffer: Buffer, memory: int, offset: int, size: int, pointer: Pointer,
+    data: host.Data, wait: Waits, event: bool,
+) -> Event | None:  # fmt: skip
+    """A blocking read or write of a buffer, in the quickest way for its size.
+
+    A small transfer of ordinary memory is quick only if the driver blocks, and so must wait for an idle
+    queue. One of page-locked memory is polled, and can follow the other commands at once.
+    """
+    place, direct = (offset, size), size >= SMALLEST_LANDING and _is_page_locked(lane, pointer)
+    if size >= SMALLEST_TRANSFER and not direct:
+        return _through_chunks(lane, function, memory, offset, size, pointer, data, wait, event)
+    polls = not buffer._may_upload  # That would wait for running kernels, deaf to Ctrl-C.
+    if direct or not polls or size > LANDING_SIZE or (landing := _take_landing(lane)) is None:
+        polls = polls and direct and lane.last is not None
+        done = transfer(lane, function, memory, True, place, pointer, data, size, wait, event, polls)
+        buffer._may_upload = False
+        return done
+    if function is _write:
+        ffi.memmove(landing, pointer, size)
+    done = transfer(lane, function, memory, True, place, landing, landing, size, wait, event, True)
+    if function is not _write:
+        ffi.memmove(pointer, landing, size)
+    lane.scope.landings.append(landing)  # After an exception, the driver may still be using it.
+    return done

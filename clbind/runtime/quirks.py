@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 
 class Quirks(NamedTuple):
+    # An ended event holds no memory object, as it does on Intel's runtime. True of NVIDIA and PoCL.
+    light_events: bool = False
+
     # Oclgrind 21.10
     runs_in_caller: bool = (
         False  # It has no locks, and runs commands in clFlush, which spins on a user event.
@@ -42,6 +45,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
             return Quirks(runs_in_caller=True, ignores_image_pitches=True)
         case "NVIDIA CUDA":
             return Quirks(
+                light_events=True,
                 late_callbacks=True,
                 release_blocks=True,
                 allocates_lazily=True,
@@ -54,6 +58,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
         case "Portable Computing Language":
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))
             return Quirks(
+                light_events=True,
                 drops_arguments=True,
                 drops_sub_devices=True,
                 slow_blocking_calls=True,

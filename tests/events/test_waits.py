@@ -33,13 +33,32 @@ def test_ctrl_c_behind_a_user_event(ctx, queue, call):
     assert download(queue, buffer).tobytes() == b"abcd"
 
 
-def test_ctrl_c_behind_a_running_kernel(ctx, device, queue):
+@pytest.mark.parametrize("used", [False, True], ids=["new buffer", "used buffer"])
+def test_ctrl_c_behind_a_running_kernel(device, used):
     needs_own_threads(device)
-    buffer, running = upload(ctx, b"abcd"), long_kernel(queue, 1.5)()
+    queue = device.platform.context(None, device).queue(device)
+    buffer, launch = upload(queue.context, b"abcd"), long_kernel(queue, 1.5)
+    if used:
+        queue.marker()
+        download(queue, buffer)
+    running = launch()
     for call in BLOCKING_CALLS.values():
         interrupted(call, queue, buffer)
     assert running.command_execution_status > cl.COMPLETE
     assert download(queue, buffer).tobytes() == b"abcd"
+
+
+@pytest.mark.parametrize("events", [(True, False), (False, True)])
+def test_finish_covers_commands_with_and_without_events(ctx, device, queue, events):
+    needs_own_threads(device)
+    buffer, data = upload(ctx, b"abcd"), bytearray()
+    queue.marker(event=events[0])
+    running = long_kernel(queue, 0.05)()
+    queue.read_buffer(buffer, False, 0, 4, data, event=False)
+    queue.marker(event=events[1])
+    queue.finish()
+    assert running.command_execution_status == cl.COMPLETE and data == b"abcd"
+    data.clear()  # It is no longer lent.
 
 
 def test_timeouts(ctx, queue):

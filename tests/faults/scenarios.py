@@ -70,6 +70,7 @@ def buffers():
         queue.write_buffer(one, True, 0, data)
         queue.fill_buffer(one, b"x", 0, 64)
         queue.copy_buffer(one, two, 0, 0, 64)
+        queue.finish()  # The scenario "staging" has the read that follows other commands.
         queue.read_buffer(two, True, 0, 64, data)
         queue.write_buffer_rect(one, True, *rectangle, data)
         queue.copy_buffer_rect(one, two, *rectangle)
@@ -186,6 +187,7 @@ def staging():
     buffer = ctx.buffer(0, len(data))
     with open_queue(ctx) as queue:
         queue.write_buffer(buffer, True, 0, data)
+        queue.marker()
         queue.read_buffer(buffer, True, len(data) - 128, 128, data)
         assert data == b"x" * 128
 
