@@ -27,6 +27,25 @@ def test_import_is_light():
     )
 
 
+def test_threads_may_be_the_first_to_use_a_name():
+    Child({})(
+        """
+        import sys, threading, clbind
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-5)
+        names = "Kernel", "Queue", "Image", "Event", "Program", "Array"
+        together = threading.Barrier(len(names))
+        def load(name):
+            together.wait()
+            return getattr(clbind, name).__name__
+        assert tuple(ThreadPoolExecutor(len(names)).map(load, names)) == names
+        from clbind import *
+        assert platforms is clbind.platforms and MEM_READ_ONLY == 4 and "runtime" not in globals()
+        """,
+        opened=False,
+    )
+
+
 def test_a_library_that_does_not_load():
     result = Child({"CLBIND_LIBRARY": "/no/such/library"})("", status=1)
     assert "CLBIND_LIBRARY=/no/such/library does not load" in result.stderr
