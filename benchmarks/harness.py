@@ -17,6 +17,14 @@ from clbind.runtime import library
 
 ROUNDS = 15
 _ENTRY_POINTS = "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer ReleaseEvent Finish"
+_LOOP = """
+def run(count):
+    kept = []
+    for x in FLOATS[:count]:
+        {}
+    queue.finish()
+    py_queue.finish()
+"""
 
 warnings.simplefilter("ignore", py.CompilerWarning)
 with suppress(py.Error):  # Its own loader crashes on PoCL 7.1's objects that are older than it.
@@ -60,10 +68,7 @@ class Bench:
         """A function that runs a statement `count` times, with a changing float `x`, then finishes."""
         names |= {"cl": cl, "py": py, "np": np, "ctx": self.ctx, "queue": self.queue, "device": self.device}
         names |= {"py_ctx": self.py_ctx, "py_queue": self.py_queue}
-        code = (
-            f"def run(count):\n for x in FLOATS[:count]:\n  {statement}\n queue.finish(); py_queue.finish()"
-        )
-        exec(code, scope := {"FLOATS": [float(index) for index in range(5000)], **names})
+        exec(_LOOP.format(statement), scope := {"FLOATS": [float(index) for index in range(5000)], **names})
         return scope["run"]
 
     def in_c(self, function, *arguments):

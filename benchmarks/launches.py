@@ -20,7 +20,7 @@ def cases(bench, letters):
     result = f"p{len(letters) - 1}" if "f" in letters else "499"
     source = f"kernel void k({parameters}) {{ p0[get_global_id(0)] = {result}; }}"
     ours, theirs = bench.kernels(source, "k", [TYPES[letter][1] for letter in letters])
-    buffer, in_c = bench.ctx.buffer(0, 256), ours.program.kernel("k")
+    buffer, in_c = bench.ctx.buffer(0, 2048), ours.program.kernel("k")
     arguments = ", ".join({"m": "buffer", "i": "1", "f": "x"}[letter] for letter in letters)
 
     def check(count):
@@ -58,6 +58,15 @@ def cases(bench, letters):
         compare(
             "two global sizes in turn",
             *(f"k({q}, (32 if x % 2 else 64,), None, {{}})" for q in ("queue", "py_queue")),
+        )
+        compare(
+            "a new global size each time",
+            *(f"k({q}, (1 + int(x),), (1,), {{}})" for q in ("queue", "py_queue")),
+        )
+        compare(
+            "after one event",
+            "kept = [k(queue, (64,), None, {}, wait=kept)]",
+            "kept = [k(py_queue, (64,), None, {}, wait_for=kept)]",
         )
         ours.setf(letters, buffer, buffer, buffer, 1, 0)
         setters = (

@@ -44,9 +44,11 @@ _BODY = """
         if wait or careful or recorders or (ticket := lane.ticket) is None:
             return binding.submit(lane, block, [{names}], wait, event)
         result = launch(block)
-        if result < 0:
+        if result > 0:
+            return issued(lane, result)
+        if result:
             raise binding.refusal(lane, block, [{names}], result)
-        return issued(lane, result)
+        lane.last = 0
 """
 _LAUNCHERS = """
 def make(binding, scope, careful, pack, {parameters}):

@@ -80,15 +80,19 @@ def submit(
     count, handles = 0, NULL
     ticket = None if recorders and lane.profiling else lane.ticket
     if wait or not ticket:
-        checked = wait_list(wait, lane.scope, function.__name__)
-        for handle, other in checked.items():
-            if other._lane is not lane or other._final < 0:
+        checked, needed = wait_list(wait, lane.scope, function.__name__), []
+        for handle in checked:
+            if (other := checked[handle])._lane is not lane or other._final < 0:
                 other._start()  # Another queue's command may otherwise never run.
                 ticket = None if gates.is_gate(other, handle) else ticket
+            elif lane.in_order:
+                continue  # The queue's order implies it.
+            needed.append(handle)
         if not ticket:
             done = _submit_tracked(lane, function, arguments, checked, detail)
             return done if event else None
-        count, handles = len(checked), list(checked) or NULL
+        if needed:
+            count, handles = len(needed), needed
     result = function(lane.handle, *arguments, count, handles, event)
     if result < 0:
         raise refusal(lane, function.__name__, result, arguments)

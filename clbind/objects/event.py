@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any, Self, cast, overload
@@ -181,9 +181,13 @@ class UserEvent(Event):
         if status > 0:
             raise error(routine, c.INVALID_VALUE, f"the status must be COMPLETE or negative, not {status}")
         with lock:
-            if (before := self.command_execution_status) <= 0:
-                raise error(routine, c.INVALID_OPERATION, f"the status has already been set, to {before}")
-            call(lib.clSetUserEventStatus, handle, status)
+            code = lib.clSetUserEventStatus(handle, status) if self._final > 0 else c.INVALID_OPERATION
+            if code == c.INVALID_OPERATION:
+                raise error(
+                    routine, code, f"the status has already been set, to {self.command_execution_status}"
+                )
+            if code:
+                raise error(routine, code)
             self._final = status
             watcher.awaited.check(handle)
 
@@ -200,8 +204,10 @@ def issued(lane: QueueState, raw: int) -> Event | None:
     return event
 
 
-def as_events(wait: Event | Iterable[Event | None] | None) -> tuple[Event | None, ...]:
-    """A `wait` keyword, which may be one event or none, as a tuple."""
+def as_events(wait: Event | Iterable[Event | None] | None) -> Sequence[Event | None]:
+    """A `wait` keyword, which may be one event or none, as a sequence."""
+    if type(wait) is list or type(wait) is tuple:
+        return wait
     return () if wait is None else (wait,) if isinstance(wait, Event) else tuple(wait)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any, ClassVar
 
+from ..events import workers
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import enum2str, error
@@ -247,7 +248,8 @@ def create_image(
     elif any(pitches):
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
 
-    await_room(scope, layout.stop)
+    if workers.unreleased:
+        await_room(scope, layout.stop)
     shape = ffi.new(
         "cl_image_desc *", (image_type, *numbers, *driver_pitches, 0, 0, parent._handle if parent else 0)
     )

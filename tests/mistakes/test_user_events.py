@@ -122,6 +122,18 @@ def test_failure_crosses_queues_along_a_long_chain(rig):
     assert rig.untouched()
 
 
+@each("second", [0, -5])
+@each("first", [0, -77])
+def test_status_is_set_once_through_any_wrapper(rig, first, second):
+    gate = rig.ctx.user_event()
+    twin = cl.Event.from_id(gate.id)
+    gate.set_status(first)
+    for wrapper in gate, twin:
+        with refused("INVALID_OPERATION", f"already been set, to {first}"):
+            wrapper.set_status(second)
+        assert wrapper.command_execution_status == first
+
+
 def test_failure_on_an_out_of_order_queue(rig):
     queue, gate = rig.out_of_order_queue(), rig.ctx.user_event()
     first = queue.fill_buffer(rig.data, b"x", 0, 64, gate)
