@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import OrderedDict, deque
+from time import monotonic
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -86,12 +87,18 @@ class Completion(Queryable):
     _lease: object = None  # the host memory that its command uses
     _doomed = False  # whether it failed because a user event did
 
-    def _status(self, handle: int) -> int:
-        """The execution status. A query that fails gives its own code, since waiting longer is futile."""
+    def _status(self, handle: int, until: float = 0.0) -> int:
+        """The execution status, polled for an end `until` a `monotonic` time.
+
+        A query that fails gives its own code, since waiting longer is futile.
+        """
         if self._final <= 0:
             return self._final
         answer = _new(_STATUS)
-        status: int = _ask(handle, c.EVENT_COMMAND_EXECUTION_STATUS, 4, answer, NULL) or answer[0]
+        while True:
+            status: int = _ask(handle, c.EVENT_COMMAND_EXECUTION_STATUS, 4, answer, NULL) or answer[0]
+            if status <= 0 or not until or monotonic() >= until:
+                break
         # A failure may have been recorded meanwhile, and Intel's runtime reports one as success.
         return self._final if self._final < 0 else status
 

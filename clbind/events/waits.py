@@ -14,6 +14,7 @@ from . import leases, watcher
 from .loops import Loop, running_loop
 from .state import Completion
 
+_wait = lib.clWaitForEvents
 _LOOP_SPIN = 50e-6  # as long as the hand-over between threads that it may save
 _LONGEST_SLEEP = 0.05 if sys.platform == "win32" else 3600  # Windows cannot interrupt a lock
 
@@ -47,24 +48,14 @@ class Sleeper:
         return False
 
 
-def _spin(event: Completion, handle: int, until: float) -> int:
-    while (status := event._status(handle)) > 0 and monotonic() < until:
-        pass
-    return status
-
-
-def _worth_spinning(event: Completion, handle: int) -> bool:
-    return event._lane is not None and handle not in event._lane.gated
-
-
 def settle(event: Completion, handle: int, deadline: float = inf, spin: float = 0.0) -> int:
     """Block until the command has ended, and return its status. `spin` adds seconds of polling."""
-    if (status := event._status(handle)) > 0:
-        event._start()
-        if event._lane and _worth_spinning(event, handle):
-            status = _spin(event, handle, min(monotonic() + event._lane.spin + spin, deadline))
+    if (status := event._status(handle)) > 0 and (lane := event._lane):
+        lane.flush()
+        if handle not in lane.gated:
+            status = event._status(handle, min(monotonic() + lane.spin + spin, deadline))
     if status > 0 and sys.is_finalizing():  # The watcher no longer runs.
-        status = _spin(event, handle, deadline)
+        status = event._status(handle, deadline)
     if status > 0:
         sleeper = Sleeper()
         key = watcher.watch(event, handle, c.COMPLETE, sleeper.wake)
@@ -102,8 +93,9 @@ async def settle_async(event: Completion, handle: int) -> int:
     if event._final > 0:
         event._start()
     await checkpoint()  # Other tasks get their turn while the command runs.
-    brief = _worth_spinning(event, handle) and event._lane not in watcher.awaited.lanes
-    if (status := _spin(event, handle, monotonic() + _LOOP_SPIN * brief)) > 0:
+    lane = event._lane
+    brief = lane is not None and handle not in lane.gated and lane not in watcher.awaited.lanes
+    if (status := event._status(handle, monotonic() + _LOOP_SPIN * brief)) > 0:
         keys = []
 
         def subscribe(loop: Loop, wake: Callable[[int], None]) -> None:
@@ -120,7 +112,7 @@ async def settle_async(event: Completion, handle: int) -> int:
 def _conclude(event: Completion, handle: int, status: int) -> int:
     if status == c.COMPLETE and event._final > 0:
         # This returns at once. A wait is a synchronisation point, and a query is none.
-        status = event._final = lib.clWaitForEvents(1, [handle])
+        status = event._final = _wait(1, (handle,))
     if (lane := event._lane) and lane.last == handle and lane.in_order and not status:
         lane.last = None
     if leases.busy:

@@ -181,13 +181,9 @@ class UserEvent(Event):
         if status > 0:
             raise error(routine, c.INVALID_VALUE, f"the status must be COMPLETE or negative, not {status}")
         with lock:
-            code = lib.clSetUserEventStatus(handle, status) if self._final > 0 else c.INVALID_OPERATION
-            if code == c.INVALID_OPERATION:
-                raise error(
-                    routine, code, f"the status has already been set, to {self.command_execution_status}"
-                )
-            if code:
-                raise error(routine, code)
+            if (before := self.command_execution_status) <= 0:  # NVIDIA 580 would not refuse.
+                raise error(routine, c.INVALID_OPERATION, f"the status has already been set, to {before}")
+            call(lib.clSetUserEventStatus, handle, status)
             self._final = status
             watcher.awaited.check(handle)
 
