@@ -73,20 +73,24 @@ def define(source: str) -> Callable[..., Any]:
 def _factory(kinds: tuple[type[Parameter], ...]) -> Callable[..., Any]:
     values = [f"a{index}" for index in range(len(kinds))]
     words = [{"value": value, "parameter": f"p{index}"} for index, value in enumerate(values)]
-    checks = "\n".join(kind.check.format(**each) for kind, each in zip(kinds, words, strict=True))
-    local = " + ".join(value for kind, value in zip(kinds, values, strict=True) if kind is LocalPointer)
+    given = list(zip(kinds, words, strict=True))
+    local = " + ".join(each["value"] for kind, each in given if kind is LocalPointer)
     parts = {
-        "checks": checks.replace("\n", "\n" + " " * 12),
-        "fields": ", ".join(kind.field.format(**each) for kind, each in zip(kinds, words, strict=True)),
+        "fields": ", ".join(kind.field.format(**each) for kind, each in given),
         "names": ", ".join(values),
         "too_large": f" or {local} > room" if local else "",
     }
+
+    def body(converted: bool, **more: str) -> str:
+        checks = [kind.check.format(**each) for kind, each in given if kind.perishes or not converted]
+        return _BODY.format(**parts, **more, checks="\n".join(checks).replace("\n", "\n" + " " * 12))
+
     source = _LAUNCHERS.format(
         parameters=", ".join(each["parameter"] for each in words),
         defaults="".join(f"{value}=UNSET, " for value in values),
         names=parts["names"],
-        call=_BODY.format(**parts, too_many=" or extra", given=f"binding.counted([{parts['names']}], extra)"),
-        call_with=_BODY.format(**parts, too_many="", given=f"[{parts['names']}]"),
+        call=body(False, too_many=" or extra", given=f"binding.counted([{parts['names']}], extra)"),
+        call_with=body(True, too_many="", given=f"[{parts['names']}]"),
     )
     return define(source)
 
@@ -131,7 +135,7 @@ class Binding:
         self._pack = struct.Struct(f"=?{HANDLE_SIZE - 1}x{plan_size}s{fields}").pack
 
     def launchers(self) -> tuple[Callable[..., Event | None], Callable[..., Event | None]]:
-        """The function for `kernel(...)`, and its twin that takes a list of values."""
+        """The function for `kernel(...)`, and its twin that takes a list of converted values."""
         make = _factory(tuple(map(type, self.parameters)))
         careful = self._held or self.scope.claims  # The claims come and go in this very dict.
         call, call_with = make(self, self.scope, careful, self._pack, *self.parameters)

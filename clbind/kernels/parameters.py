@@ -78,6 +78,7 @@ class Parameter:
     check = "{value} = {parameter}.convert({value})"
     field = "{value}"
     letters = ""  # those that `setf` accepts for it
+    perishes = False  # whether a converted value needs checking again, since it can be released
     fragile = False  # whether the quirk `drops_arguments` concerns it
     size = HANDLE_SIZE
     code = f"{HANDLE_SIZE}s"
@@ -238,7 +239,7 @@ class BufferPointer(Parameter):
         "{value}_handle = {value}._handle"
     )
     field = "{value}._argument"
-    letters = "m"
+    letters, perishes = "m", True
 
     def __init__(
         self,
@@ -274,6 +275,7 @@ class BufferPointer(Parameter):
 
 
 class _ObjectParameter(Parameter):
+    perishes = True
     check = Parameter.check + "\n{value}_handle = {value}._handle"
     field = f"{{value}}_handle.to_bytes({HANDLE_SIZE}, {sys.byteorder!r})"
 

@@ -1,6 +1,7 @@
 """Dropping and releasing in any order, from any thread, and across a fork."""
 
 import copy
+import functools
 import gc
 import itertools
 import os
@@ -268,3 +269,26 @@ def test_forked_child_releases_nothing(child_on_test_driver):
         print(os.waitpid(process, 0)[1])
     """)
     assert result.stdout.split() == ["{}", "0"]
+
+
+def test_a_kernel_stays_itself_in_a_class_and_in_a_partial(rig):
+    class Holder:
+        add = rig.add
+
+    launch = functools.partial(Holder().add, rig.queue, 16, None, rig.data)
+    launch(1)
+    launch(2, event=False)
+    assert rig.ints() == list(range(3, 19))
+    rig.add.release()
+    with refused("INVALID_KERNEL", "was released"):
+        launch(1)
+
+
+def test_releasing_an_event_frees_it(child_on_test_driver):
+    child_on_test_driver("""
+        before = control.live()
+        event = queue.marker()
+        assert control.live() != before
+        event.release()
+        assert control.live() == before
+    """)
