@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = "launches", "calls", "transfers", "completion", "arrays", "large"
+GROUPS = "parts", "launches", "calls", "transfers", "completion", "arrays", "large"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
@@ -29,5 +29,5 @@ with tempfile.TemporaryDirectory() as folder:
     print(f"{bench.device.name}, driver {bench.device.driver_version}, {os.cpu_count()} cores, ", end="")
     print(f"Python {platform.python_version()}, PyOpenCL {harness.py.VERSION_TEXT}.")
     print("Times are medians. The ratio is clbind's time over its rival's.")
-    for group in options.groups or GROUPS[: 3 if options.test_driver else None]:
+    for group in options.groups or (GROUPS[:4] if options.test_driver else GROUPS[1:]):
         importlib.import_module(group).run(bench)

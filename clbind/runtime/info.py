@@ -12,6 +12,7 @@ from .numbers import within
 
 _T = TypeVar("_T")
 _O = TypeVar("_O", bound=Object)
+_new = ffi.new
 
 
 def query(function: Any, *subject: int, name: int) -> bytes:
@@ -60,7 +61,7 @@ class Scalar(Generic[_T]):
 
     def ask(self, function: Any, handle: int, name: int) -> _T:
         """The decoded answer in one call, since its size is known."""
-        answer = ffi.new(self.pointer)
+        answer = _new(self.pointer)
         if failure := function(handle, name, self.size, answer, NULL):
             raise error(function.__name__, failure, f"asking for {enum2str(name)}")
         return self.kind(answer[0])

@@ -273,13 +273,13 @@ def test_forked_child_releases_nothing(child_on_test_driver):
 
 def test_a_kernel_stays_itself_in_a_class_and_in_a_partial(rig):
     class Holder:
-        add = rig.add
+        add = rig.kernel("add")
 
     launch = functools.partial(Holder().add, rig.queue, 16, None, rig.data)
     launch(1)
     launch(2, event=False)
     assert rig.ints() == list(range(3, 19))
-    rig.add.release()
+    Holder.add.release()
     with refused("INVALID_KERNEL", "was released"):
         launch(1)
 
