@@ -46,6 +46,14 @@ def test_threads_may_be_the_first_to_use_a_name():
     )
 
 
+def test_child_processes_still_see_every_driver(test_driver):
+    Child({"CLBIND_LIBRARY": str(test_driver), "CLBIND_DEVICE": "", "OCL_ICD_FILENAMES": "a.so:b.so"})("""
+        import subprocess, sys
+        code = "import os; print(os.environ['OCL_ICD_FILENAMES'])"
+        assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"a.so:b.so"
+    """)
+
+
 def test_a_library_that_does_not_load():
     result = Child({"CLBIND_LIBRARY": "/no/such/library"})("", status=1)
     assert "CLBIND_LIBRARY=/no/such/library does not load" in result.stderr

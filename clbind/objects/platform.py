@@ -60,6 +60,7 @@ def platforms() -> list[Platform]:
     """Every platform. With none, the error says what to install."""
     library.load()
     found = listed(lib.clGetPlatformIDs, "cl_platform_id", empty=c.PLATFORM_NOT_FOUND_KHR)
+    library.mend_environment()
     if not found:
         cause = f"no OpenCL driver was found. {library.INSTALL_ADVICE}"
         raise error("clGetPlatformIDs", c.PLATFORM_NOT_FOUND_KHR, cause)

@@ -80,6 +80,12 @@ def _has_device() -> bool:
     return any(p and lib.clGetDeviceIDs(p, c.DEVICE_TYPE_ALL, 0, NULL, count) == 0 for p in platforms)
 
 
+def mend_environment() -> None:
+    """Undo a loader's damage. NVIDIA's cuts this list short in place, which hides drivers from children."""
+    if filenames := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", filenames)
+
+
 def cpu_runtime() -> str | None:
     """The path of the driver that the [cpu] extra installed, if it did."""
     from importlib import metadata

@@ -23,6 +23,8 @@ static cl_int list_one(uintptr_t handle, cl_uint capacity, uintptr_t *handles, c
 
 cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count) {
     ENTER(clGetPlatformIDs);
+    char *filenames = getenv("OCL_ICD_FILENAMES");
+    if (filenames) filenames[strcspn(filenames, ":")] = 0; /* as NVIDIA's loader does */
     return list_one((uintptr_t)&the_platform, capacity, platforms, count);
 }
 
