@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ..arrays.array import Array
 from ..arrays.layouts import packed
 from ..arrays.pool import Storage
+from ..objects import staging
 from ..objects.memory import BufferObj
 from .backing import Borrowed
 from .device_tier import DeviceTier, Slot
@@ -71,8 +72,10 @@ class Segments:
             )
         # The same cut for any number of arrays, where it fits, lets later passes find segments in place.
         size = min(budget // _SEGMENTS_PER_BUDGET, _LARGEST_SEGMENT)
-        efficient = _STAGED_SEGMENT if store._device.transfers._lane.stages else _EFFICIENT_SEGMENT
-        size = max(size, min(efficient, budget // 4)) if budget >= efficient else size
+        if store._device.transfers._lane.stages and budget // 4 >= staging.SMALLEST_TRANSFER:
+            size = max(size, min(_STAGED_SEGMENT, budget // 4))
+        elif budget >= _EFFICIENT_SEGMENT:
+            size = max(size, min(_EFFICIENT_SEGMENT, budget // 4))
         rows = max(min(size // widest, length), 1)
         while rows > 1 and (2 * need(rows, True) > budget or not allowed(rows)):
             rows //= 2
