@@ -135,10 +135,8 @@ def _only_ours() -> int:
 
 def mark(lane: Lane) -> WaitList:
     """An event for the commands so far."""
-    marker = Completion()
-    marker._lane = lane
-    marker._handle = own_event(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
-    return {marker._handle: marker}
+    handle = own_event(call(lib.clEnqueueMarkerWithWaitList, lane.handle, 0, NULL, True))
+    return {handle: Completion._on(lane, handle)}
 
 
 def _gate_ended(gated: _Gated, gate: int, status: int) -> None:

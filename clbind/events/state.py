@@ -49,6 +49,7 @@ class Lane:
         self.profiling = bool(properties & c.QUEUE_PROFILING_ENABLE)
         self.spin = spin  # seconds that a blocking wait polls before it sleeps
         self.last: int | None = None  # the newest command's event or 0, and None once all are complete
+        self.keeps_last = self.in_order and quirks.light_events  # whether `last` owns that event
         self.shared = False  # another library may enqueue unseen
         self.leases: deque[tuple[Completion, int]] = deque()
         # gates.py keeps the rest.
@@ -60,6 +61,12 @@ class Lane:
         self.doomed: list[Any] = []
         self.obstacles: dict[int, Completion] = {}
         lanes.add(handle, self)
+
+    def newest(self) -> "Completion | None":
+        """The newest command's event, if that is at hand and not gated. It spares a marker."""
+        if (last := self.last) and self.keeps_last and self.ticket:
+            return Completion._on(self, last)
+        return None
 
     def flush(self) -> None:
         """Hand the commands so far to the device."""
@@ -86,6 +93,12 @@ class Completion(Queryable):
     _final = c.QUEUED  # the status, once it is known to be complete or failed
     _lease: object = None  # the host memory that its command uses
     _doomed = False  # whether it failed because a user event did
+
+    @staticmethod
+    def _on(lane: Lane, handle: int) -> "Completion":
+        event = Completion()
+        event._handle, event._lane = handle, lane
+        return event
 
     def _status(self, handle: int, until: float = 0.0) -> int:
         """The execution status, polled for an end `until` a `monotonic` time.

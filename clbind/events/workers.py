@@ -13,7 +13,7 @@ from ..runtime.errors import OpenCLError
 from ..runtime.handles import Owner, owner
 from ..runtime.info import memory_size
 from . import gates, waits
-from .state import lanes, lock
+from .state import Lane, lanes, lock
 
 
 class Worker:
@@ -56,13 +56,31 @@ _MOMENT = 1e-3
 _last_idle = 0.0
 
 
+def _is_idle(lane: Lane) -> bool:
+    if lane.last is None:
+        return True
+    newest = lane.newest()
+    return newest is not None and newest._status(newest._handle) <= 0
+
+
+def _mark(lane: Lane) -> gates.WaitList:
+    """A marker, which becomes the queue's newest event so that `_is_idle` can tell from now on."""
+    if not lane.keeps_last:
+        return gates.mark(lane)
+    lane.last = False  # It means what 0 does, but a command that comes meanwhile replaces it.
+    [handle] = marker = gates.mark(lane)
+    if lane.last is False:
+        lane.last = handle
+    return marker
+
+
 def _await_idle_queues() -> None:
     """Wait until no command runs, unless the memory is needed."""
     global _last_idle
     while monotonic() > _last_idle + _MOMENT and not reaper.hurried and len(unreleased) < _MOST_UNRELEASED:
         with lock:
             busy = [lane for lane in lanes.all() if lane.last is not None and not lane.gated]
-            markers = [each for lane in busy for each in gates.mark(lane).items()]
+            markers = [each for lane in busy for each in _mark(lane).items()]
         start = monotonic()
         for handle, marker in markers:
             marker._start()
@@ -86,7 +104,7 @@ def patient_owner(release: Callable[[int], object]) -> Owner:
     def dispose(handle: int) -> None:
         if is_finalizing():
             return
-        if not unreleased and all(lane.last is None for lane in lanes.all()):
+        if all(map(_is_idle, lanes.all())):
             release(handle)
             return
         raw, key = int(handle), object()

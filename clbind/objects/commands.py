@@ -49,7 +49,6 @@ class QueueState(Lane):
         super().__init__(handle, scope.handle, properties, scope.quirks, spin)
         simulated = self.quirks.runs_in_caller
         self.blocks_in_driver = self.in_order and not simulated and not self.quirks.slow_blocking_calls
-        self.keeps_last = self.in_order and self.quirks.light_events  # which spares `finish` a marker
         self.stages = self.in_order and not (simulated or self.profiling or device.host_unified_memory)
 
     def __del__(self) -> None:
@@ -134,10 +133,8 @@ def finished(lane: QueueState, end: Event, status: int) -> bool:
 
 def finish(lane: QueueState, deadline: float = inf) -> None:
     """Block until every command so far has ended."""
-    if (last := lane.last) and lane.keeps_last and lane.ticket:
-        end = Event()
-        end._handle, end._lane = last, lane
-        waits.settle(end, last, deadline)
+    if lane.last and (newest := lane.newest()):
+        waits.settle(newest, newest._handle, deadline)
     if lane.last is None and not lane.shared and not lane.gated and deadline == inf:
         if code := _finish(lane.handle):  # which returns at once
             raise error("clFinish", code)

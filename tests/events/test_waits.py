@@ -3,7 +3,7 @@ import signal
 import threading
 
 import pytest
-from support import download, long_kernel, needs_own_threads, upload
+from support import download, eventually, long_kernel, needs_own_threads, upload
 
 import clbind as cl
 
@@ -81,6 +81,20 @@ def test_dropping_objects_does_not_wait_for_a_kernel(ctx, device):
     queue.fill_buffer(buffer, b"x", 0, 4).wait()
     running = long_kernel(queue, 0.7)()
     del buffer, queue
+    assert running.command_execution_status > cl.COMPLETE
+    running.wait()
+
+
+@pytest.mark.parametrize("event", [True, False])
+def test_a_launch_does_not_wait_to_free_what_the_last_one_used(ctx, device, queue, event):
+    needs_own_threads(device)
+    buffer, launch, freed = ctx.buffer(0, 16 << 20), long_kernel(queue, 0.7), []
+    buffer.destructor_callback(lambda: freed.append(True))
+    queue.fill_buffer(buffer, b"x", 0, 4, event=event)
+    queue.flush()
+    del buffer
+    eventually(lambda: freed)
+    running = launch()
     assert running.command_execution_status > cl.COMPLETE
     running.wait()
 
