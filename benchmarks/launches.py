@@ -68,6 +68,11 @@ def cases(bench, letters):
             "kept = [k(queue, (64,), None, {}, wait=kept)]",
             "kept = [k(py_queue, (64,), None, {}, wait_for=kept)]",
         )
+        compare(
+            "with a new buffer that is then dropped",
+            "k(queue, (64,), None, buffer, ctx.buffer(1, 4096), buffer, 1, x)",
+            "k(py_queue, (64,), None, buffer, py.Buffer(py_ctx, 1, 4096), buffer, 1, x)",
+        )
         ours.setf(letters, buffer, buffer, buffer, 1, 0)
         setters = (
             bench.loop("k.set_float(4, x)", k=ours),

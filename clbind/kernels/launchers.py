@@ -22,7 +22,7 @@ from ..runtime.errors import OpenCLError, error
 from ..runtime.handles import live
 from ..runtime.native import lib
 from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, Structure, Undeclared
-from .plans import GEOMETRY, ROUTINE, TASK, geometry, work_size
+from .plans import GEOMETRY, ROUTINE, TASK, Group, checked_group, geometry, work_size
 
 if TYPE_CHECKING:
     from ..objects.queue import Queue
@@ -59,7 +59,6 @@ def make(binding, scope, careful, pack, {parameters}):
 """
 _NEVER = (None,) * 5
 _MOST_PLANS = 256
-_pack_handles = struct.Struct("NN").pack
 
 
 def define(source: str) -> Callable[..., Any]:
@@ -126,6 +125,7 @@ class Binding:
         self._held = [i for i, each in enumerate(parameters) if each.fragile and scope.quirks.drops_arguments]
         self.recent: tuple[Any, ...] = _NEVER  # the last queue and sizes, and what `plan` gave for them
         self._plans: dict[object, tuple[int, bytes]] = {}
+        self._settings: dict[object, tuple[int, bytes, Group]] = {}
         self._variants: dict[tuple[int, ...], Binding] = {}
         self._sizes = struct.pack(
             f"{len(parameters) + 1}N", len(parameters), *(each.size for each in parameters)
@@ -154,7 +154,12 @@ class Binding:
         if (found := self._plans.get(key)) is None:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            found = self._plans[key] = self._new_plan(lane, key[1], key[2], key[3])
+                self._settings.clear()
+            room, handles, group = self._settings.get((key[0], key[2])) or self._new_setting(lane, key[2])
+            found = self._plans[key] = (
+                room,
+                handles + geometry(lane.device, key[1], group, offset) + self._sizes,
+            )
         if offset is None:
             self.recent = (
                 lane.key,
@@ -165,20 +170,20 @@ class Binding:
             )
         return found
 
-    def _new_plan(
-        self, lane: QueueState, global_size: Any, local_size: Any, offset: Any
-    ) -> tuple[int, bytes]:
+    def _new_setting(self, lane: QueueState, local_size: Any) -> tuple[int, bytes, Group]:
+        """What a plan owes to the queue and the local size, which change less often than the global size."""
         if self.undeclared:
             raise TypeError("the values decide the layout")
         device = lane.device
-        sizes = geometry(device, global_size, local_size, offset)
         if lane.scope is not self.scope:
             raise foreign(queue_module.Queue._of(lane), f"the queue for {self.name}", ROUTINE)
         if (static := self.static_local_memory.get(device._handle)) is None:
             raise error(ROUTINE, c.INVALID_PROGRAM_EXECUTABLE, f"{self.name} was not built for {device!r}")
         if (room := device.local_mem_size - static) < 0:
             raise self._too_much_local_memory(lane, 0)
-        return room, _pack_handles(lane.handle, self.kernel) + sizes + self._sizes
+        setting = room, struct.pack("NN", lane.handle, self.kernel), checked_group(device, local_size)
+        self._settings[lane.key, local_size] = setting
+        return setting
 
     def _too_much_local_memory(self, lane: QueueState, dynamic: int) -> OpenCLError:
         static, limit = self.static_local_memory[lane.device._handle], lane.device.local_mem_size

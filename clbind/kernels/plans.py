@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from ..objects.device import Device
 
 WorkSize: TypeAlias = int | Sequence[int]
+Group: TypeAlias = tuple[int, ...] | None  # a checked local size
 
 ROUTINE = "clEnqueueNDRangeKernel"
 TASK: Any = object()  # as the global size, for clEnqueueTask
 GEOMETRY = struct.Struct("10N")  # the dimensions, then the offset, the global size and the local size
 _PACKERS = [struct.Struct("N" + f"{n}N{(3 - n) * struct.calcsize('N')}x" * 3).pack for n in range(4)]
+_ZEROS = [(0,) * n for n in range(4)]
 _MOST_ITEMS = SIZE_MAX >> 1
 
 
@@ -37,7 +39,21 @@ def work_size(size: Any, what: str) -> tuple[int, ...]:
     return tuple([unsigned(each, what) for each in size])
 
 
-def geometry(device: Device, global_size: Any, local_size: Any, offset: Any) -> bytes:
+def checked_group(device: Device, local_size: Any) -> Group:
+    """A local size that is within the device's limits."""
+    if local_size is None:
+        return None
+    group = work_size(local_size, "the local size")
+    if not 0 < prod(group) <= device.max_work_group_size:
+        cause = f"the local size {group} must come to from 1 to {device.max_work_group_size} work items"
+        raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
+    if any(map(gt, group, device._work_item_limits)):
+        cause = f"the local size {group} exceeds the device's limits {device._work_item_limits}"
+        raise error(ROUTINE, c.INVALID_WORK_ITEM_SIZE, cause)
+    return group
+
+
+def geometry(device: Device, global_size: Any, group: Group, offset: Any) -> bytes:
     """The work sizes, once the driver can be trusted with them."""
     if global_size is TASK:
         return bytes(GEOMETRY.size)
@@ -47,19 +63,12 @@ def geometry(device: Device, global_size: Any, local_size: Any, offset: Any) -> 
     if not 0 < prod(items) <= _MOST_ITEMS:
         cause = f"the global size {items} must come to at least 1 work item, and less than 2**63"
         raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
-
-    group = origin = (0,) * dimensions
-    if local_size is not None:
-        group = work_size(local_size, "the local size")
-        if len(group) != dimensions or not 0 < prod(group) <= device.max_work_group_size:
-            cause = (
-                f"the local size {group} must match the global size {items} in length, and come to "
-                f"from 1 to {device.max_work_group_size} work items"
-            )
-            raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
-        if any(map(gt, group, device._work_item_limits)):
-            cause = f"the local size {group} exceeds the device's limits {device._work_item_limits}"
-            raise error(ROUTINE, c.INVALID_WORK_ITEM_SIZE, cause)
+    origin = zeros = _ZEROS[dimensions]
+    if group is None:
+        group = zeros
+    elif len(group) != dimensions:
+        cause = f"the local size {group} must match the global size {items} in length"
+        raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
     if offset is not None:
         origin = work_size(offset, "the offset")
         if len(origin) != dimensions or max(map(add, origin, items)) >> device.address_bits:

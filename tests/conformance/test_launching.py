@@ -64,6 +64,14 @@ def test_work_items_see_the_range(ctx, queue, built, way, offset, size, group):
     assert (found[:, 4:] == (found[0, 4:] if group is None else three(group, 1))).all()
 
 
+def test_sizes_may_change_with_every_launch(ctx, queue, add):
+    data, size, group = upload(ctx, np.zeros(600, "i4")), [0], [0]
+    for size[0] in [*range(2, 602, 2)] * 2:
+        group[0] = 1 + size[0] % 4 // 2
+        add(queue, size, group, data, 1, event=False)
+    assert download(queue, data, "i4").tolist() == [600 - index // 2 * 2 for index in range(600)]
+
+
 def test_task_runs_one_work_item(queue, add, data):
     add.setf("mi", data, 5)
     queue.task(add)
