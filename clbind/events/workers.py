@@ -85,7 +85,7 @@ def _await_idle_queues() -> None:
         for handle, marker in markers:
             marker._start()
             while marker._status(handle) > 0 and not reaper.hurried:
-                sleep(_MOMENT / 10 if monotonic() < start + _MOMENT else _MOMENT)
+                sleep(min(max((monotonic() - start) / 10, _MOMENT / 10), 10 * _MOMENT))
         if monotonic() < start + _MOMENT:  # or else more has probably been enqueued meanwhile
             _last_idle = monotonic()
 
