@@ -1,6 +1,7 @@
 """From a launch to the program's learning of its end."""
 
 import asyncio
+import gc
 import threading
 import time
 
@@ -19,6 +20,8 @@ def run(bench):
             py_queue, (1,), None, py_cell, rounds
         )
 
+    gc.collect()  # or else clbind's threads may be the ones to free the other groups' memory
+    time.sleep(0.5)
     event = launchers(1)[0]()
     before = own_cpu_time()
     waited = seconds_of(event.wait)

@@ -3,10 +3,11 @@
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
-from support import driver_of
+from support import driver_of, eventually
 
 import clbind as cl
 from clbind.objects import staging
@@ -102,11 +103,22 @@ def test_small_transfers_follow_other_commands(staged, size):
     assert queue._lane.scope.landings == [landing] and not jobs
 
 
+def once_gated(queue, count, action, *arguments):
+    """Act from another thread, once the queue holds this many commands behind a user event."""
+
+    def act():
+        eventually(lambda: len(queue._lane.gated) == count)
+        time.sleep(0.02)
+        action(*arguments)
+
+    threading.Thread(target=act).start()
+
+
 def test_a_failed_small_read_leaves_its_destination(staged):
     queue, _ = staged
     gate, back = queue.context.user_event(), bytearray(b"kept")
     queue.marker(gate)
-    threading.Timer(0.02, gate.set_status, [-3]).start()
+    once_gated(queue, 2, gate.set_status, -3)
     with pytest.raises(cl.OpenCLError, match="clEnqueueReadBuffer: EXEC_STATUS_ERROR"):
         queue.read_buffer(queue.context.buffer(0, 4), True, 0, 4, back)
     assert back == b"kept"
@@ -119,7 +131,7 @@ def test_an_interrupted_small_write_keeps_its_bytes(staged, device):
     first, second = (queue.context.buffer(0, 4) for _ in range(2))
     queue.marker(gate)
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        once_gated(queue, 2, os.kill, os.getpid(), signal.SIGINT)
         queue.write_buffer(first, True, 0, b"mine")
     other.marker()
     other.write_buffer(second, True, 0, b"else")

@@ -102,9 +102,10 @@ class _Job:
     def run(self, chunks: _Chunks) -> None:
         from concurrent.futures import wait
 
-        helpers = []
+        # Threads contend in the driver, so more than four pay only with two chunks' worth each.
+        helpers, threads = [], min(COPIERS, max(self.size // (2 * CHUNK_SIZE), 4))
         try:
-            for index in range(1, min(COPIERS, self.size // self.step)):
+            for index in range(1, threads):
                 helpers.append(_copiers().submit(self.copy, chunks.queue, chunks.memory + index * CHUNK_SIZE))
         except RuntimeError:
             pass  # The interpreter is exiting, so this thread copies alone.
@@ -112,7 +113,7 @@ class _Job:
             self.copy(chunks.queue, chunks.memory)
         finally:
             self.stopped = True
-            wait(helpers)
+            wait([helper for helper in helpers if not helper.cancel()])
 
 
 def _chunks_for(lane: QueueState) -> _Chunks | None:
