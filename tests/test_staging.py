@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from support import driver_of, eventually
+from support import driver_of, eventually, long_kernel, needs_own_threads
 
 import clbind as cl
 from clbind.objects import staging
@@ -94,13 +94,12 @@ def test_small_transfers_follow_other_commands(staged, size):
     buffer, back = queue.context.buffer(0, size + 20), np.zeros(size + 9, "u1")
     queue.fill_buffer(buffer, b"\7", 0, size + 20)
     written = queue.write_buffer(buffer, True, 13, noise(size))
-    (landing,) = queue._lane.scope.landings
     queue.fill_buffer(buffer, b"\1", 13, 1, event=False)
     read = queue.read_buffer(buffer, True, 13, size, back)
     assert back.tolist() == [1, *noise(size)[1:]] + [0] * 9
     assert (written.command_type, read.command_type) == (cl.COMMAND_WRITE_BUFFER, cl.COMMAND_READ_BUFFER)
     assert read.command_execution_status == cl.COMPLETE
-    assert queue._lane.scope.landings == [landing] and not jobs
+    assert len(queue._lane.scope.landings) == 1 and not jobs
 
 
 def once_gated(queue, count, action, *arguments):
@@ -124,20 +123,36 @@ def test_a_failed_small_read_leaves_its_destination(staged):
     assert back == b"kept"
 
 
-def test_an_interrupted_small_write_keeps_its_bytes(staged, device):
+def test_an_interrupted_small_read_keeps_its_landing(staged):
     queue, _ = staged
-    other, gate, back = queue.context.queue(device), queue.context.user_event(), bytearray()
-    other._lane.stages = True
-    first, second = (queue.context.buffer(0, 4) for _ in range(2))
-    queue.marker(gate)
+    gate, buffer, back = queue.context.user_event(), queue.context.buffer(0, 4), bytearray()
+    queue.fill_buffer(buffer, b"mine", 0, 4, gate)
     with pytest.raises(KeyboardInterrupt):
         once_gated(queue, 2, os.kill, os.getpid(), signal.SIGINT)
-        queue.write_buffer(first, True, 0, b"mine")
-    other.marker()
-    other.write_buffer(second, True, 0, b"else")
+        queue.read_buffer(buffer, True, 0, 4, bytearray())
+    assert not queue._lane.scope.landings
     gate.set_status(cl.COMPLETE)
-    queue.read_buffer(first, True, 0, 4, back)
+    queue.read_buffer(buffer, True, 0, 4, back)
     assert back == b"mine"
+
+
+@pytest.mark.parametrize("size", [4, 9000])
+@pytest.mark.parametrize("behind", ["a user event", "a kernel"])
+def test_a_write_sends_what_an_earlier_read_brings(staged, device, behind, size):
+    queue, _ = staged
+    context, middle, back = queue.context, bytearray(size), bytearray()
+    first, second = context.buffer(0, size), context.buffer(0, size)
+    queue.write_buffer(first, True, 0, noise(size))
+    if behind == "a kernel":
+        needs_own_threads(device)
+        long_kernel(queue, 0.1)()
+    else:
+        queue.marker(gate := context.user_event())
+        once_gated(queue, 3, gate.set_status, cl.COMPLETE)
+    queue.read_buffer(first, False, 0, size, middle)
+    queue.write_buffer(second, True, 0, middle)
+    queue.read_buffer(second, True, 0, size, back)
+    assert back == noise(size).tobytes()
 
 
 @pytest.mark.parametrize("smallest", [500, 20_000])

@@ -45,7 +45,7 @@ def checked_group(device: Device, local_size: Any) -> Group:
         return None
     group = work_size(local_size, "the local size")
     if not 0 < prod(group) <= device.max_work_group_size:
-        cause = f"the local size {group} must come to from 1 to {device.max_work_group_size} work items"
+        cause = f"the local size {group} must have from 1 to {device.max_work_group_size} work items"
         raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
     if any(map(gt, group, device._work_item_limits)):
         cause = f"the local size {group} exceeds the device's limits {device._work_item_limits}"

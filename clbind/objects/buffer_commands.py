@@ -120,9 +120,8 @@ class BufferCommands(QueueBase):
     ) -> Event | None:  # fmt: skip
         lane, routine = self._lane, function.__name__
         place, rows, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
-        memory = extent(lane.scope, buffer, rows.start, rows.stop - rows.start, "the buffer", routine, rows)[
-            0
-        ]
+        span = rows.stop - rows.start
+        memory = extent(lane.scope, buffer, rows.start, span, "the buffer", routine, rows)[0]
         if function is _read_rectangle:
             pointer = host.writable(data, on_host.stop, shrink=False)
         elif len(pointer := host.readable(data)) < on_host.stop:

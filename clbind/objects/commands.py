@@ -138,6 +138,8 @@ def finish(lane: QueueState, deadline: float = inf) -> None:
     if lane.last is None and not lane.shared and not lane.gated and deadline == inf:
         if code := _finish(lane.handle):  # which returns at once
             raise error("clFinish", code)
+        if leases.busy:  # Of two threads' commands, the earlier may have been noted last.
+            leases.sweep()
         return
     while not finished(lane, end := marker(lane), waits.settle(end, end._handle, deadline)):
         pass

@@ -128,9 +128,7 @@ class Buffer(Memory):
     _size: int
     _argument: bytes | None  # the handle, packed for a launch
     _host_address = 0
-    _may_upload = (
-        True  # whether a driver that `allocates_lazily` may still have to send it its first contents
-    )
+    _may_upload = True  # whether a driver that `allocates_lazily` may have yet to send its first contents
 
     @classmethod
     def _of(cls, handle: int, scope: Scope, size: int) -> Self:

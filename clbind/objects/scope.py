@@ -54,7 +54,7 @@ class Scope:
         self.claims: dict[object, Claim] = {}  # the regions that are mapped for writing
         self.pinned: dict[object, range] = {}  # the addresses of page-locked memory
         self.staging: dict[int, Any] = {}  # by device
-        self.landings: list[Any] = []  # spare page-locked memory for small transfers
+        self.landings: list[Any] = []  # spare page-locked memory for small reads
         watcher.start()
         _scopes.add(handle, self)
 

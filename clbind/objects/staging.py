@@ -8,7 +8,7 @@ import threading
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ..events import waits
+from ..events import leases, waits
 from ..events.state import own_event
 from ..runtime import constants as c
 from ..runtime import host
@@ -28,6 +28,7 @@ CHUNK_SIZE = 4 << 20
 SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize
 LANDING_SIZE = 1 << 20
 SMALLEST_LANDING = 32 << 10  # for a read from an idle queue
+_LARGEST_POLLED_WRITE = 128 << 10
 _TAIL = 64  # goes through the caller's queue, which gives the event its type and place
 _write = lib.clEnqueueWriteBuffer
 
@@ -154,7 +155,7 @@ def _through_chunks(
 
 
 def _take_landing(lane: QueueState) -> Pointer | None:
-    """Page-locked memory for one small transfer."""
+    """Page-locked memory for one small read."""
     try:
         return lane.scope.landings.pop()
     except IndexError:
@@ -176,22 +177,25 @@ def move(
 ) -> Event | None:  # fmt: skip
     """A blocking read or write of a buffer, in the quickest way for its size.
 
-    A small transfer of ordinary memory is quick only if the driver blocks, and so must wait for an idle
-    queue. One of page-locked memory is polled, and can follow the other commands at once.
+    The driver's own wait needs an idle queue, so a small transfer is polled and follows other commands at
+    once. A polled read is quick only into page-locked memory, its landing.
     """
-    place, direct = (offset, size), size >= SMALLEST_LANDING and _is_page_locked(lane, pointer)
-    if size >= SMALLEST_TRANSFER and not direct:
+    place, locked = (offset, size), size >= SMALLEST_LANDING and _is_page_locked(lane, pointer)
+    if size >= SMALLEST_TRANSFER and not locked:
         return _through_chunks(lane, function, memory, offset, size, pointer, data, wait, event)
-    polls = not buffer._may_upload  # That would wait for running kernels, deaf to Ctrl-C.
-    if direct or not polls or size > LANDING_SIZE or (landing := _take_landing(lane)) is None:
-        polls = polls and direct and lane.last is not None
-        done = transfer(lane, function, memory, True, place, pointer, data, size, wait, event, polls)
-        buffer._may_upload = False
-        return done
-    if function is _write:
-        ffi.memmove(landing, pointer, size)
-    done = transfer(lane, function, memory, True, place, landing, landing, size, wait, event, True)
-    if function is not _write:
+    if buffer._may_upload:  # That would wait for running kernels, deaf to Ctrl-C.
+        polls = False
+    elif locked:
+        polls = lane.last is not None
+    elif function is _write:  # A driver may take the bytes at once, before an earlier read has brought them.
+        polls = size <= _LARGEST_POLLED_WRITE and not leases.busy
+    elif size <= LANDING_SIZE and (landing := _take_landing(lane)) is not None:
+        done = transfer(lane, function, memory, True, place, landing, landing, size, wait, event, True)
         ffi.memmove(pointer, landing, size)
-    lane.scope.landings.append(landing)  # After an exception, the driver may still be using it.
+        lane.scope.landings.append(landing)  # After an exception, the driver may still write to it.
+        return done
+    else:
+        polls = False
+    done = transfer(lane, function, memory, True, place, pointer, data, size, wait, event, polls)
+    buffer._may_upload = False
     return done
