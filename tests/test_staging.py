@@ -11,6 +11,8 @@ from support import driver_of, eventually, long_kernel, needs_own_threads
 
 import clbind as cl
 from clbind.objects import staging
+from clbind.runtime import host
+from clbind.runtime.native import ffi
 
 CHUNK = 1000
 
@@ -138,8 +140,16 @@ def test_an_interrupted_small_read_keeps_its_landing(staged):
 
 @pytest.mark.parametrize("size", [4, 9000])
 @pytest.mark.parametrize("behind", ["a user event", "a kernel"])
-def test_a_write_sends_what_an_earlier_read_brings(staged, device, behind, size):
+def test_a_write_sends_what_an_earlier_read_brings(staged, device, monkeypatch, behind, size):
     queue, _ = staged
+    transfer = staging.transfer
+
+    def taking_the_bytes_at_once(lane, function, memory, blocking, place, pointer, *rest):  # as NVIDIA does
+        if function is staging._write:
+            pointer = host.readable(bytes(ffi.buffer(pointer)))
+        return transfer(lane, function, memory, blocking, place, pointer, *rest)
+
+    monkeypatch.setattr(staging, "transfer", taking_the_bytes_at_once)
     context, middle, back = queue.context, bytearray(size), bytearray()
     first, second = context.buffer(0, size), context.buffer(0, size)
     queue.write_buffer(first, True, 0, noise(size))

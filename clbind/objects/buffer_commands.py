@@ -68,7 +68,7 @@ class BufferCommands(QueueBase):
         )
         if not size:
             return nothing(lane, blocking, wait, event)
-        if lane.stages and blocking and (size >= staging.SMALLEST_TRANSFER or lane.last is not None):
+        if lane.stages and blocking and (size >= staging.SMALLEST_TRANSFER or wait or lane.last is not None):
             return staging.move(lane, _write, buffer, memory, offset, size, pointer, data, wait, event)
         return transfer(lane, _write, memory, blocking, (offset, size), pointer, data, size, wait, event)
 

@@ -28,7 +28,7 @@ CHUNK_SIZE = 4 << 20
 SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize
 LANDING_SIZE = 1 << 20
 SMALLEST_LANDING = 32 << 10  # for a read from an idle queue
-_LARGEST_POLLED_WRITE = 128 << 10
+_LARGEST_POLLED_WRITE = 64 << 10
 _TAIL = 64  # goes through the caller's queue, which gives the event its type and place
 _write = lib.clEnqueueWriteBuffer
 
@@ -126,15 +126,21 @@ def _chunks_for(lane: QueueState) -> _Chunks | None:
     return chunks
 
 
+def _await_turn(lane: QueueState, wait: Waits, function: Any) -> None:
+    """Block until all that a command would follow has ended."""
+    ready = marker(lane, wait)
+    if status := waits.settle(ready, ready._handle):
+        raise waits.failure(status, function.__name__)
+
+
 def _through_chunks(
     lane: QueueState, function: Any, memory: int, offset: int, size: int, pointer: Pointer, data: host.Data,
     wait: Waits, event: bool,
 ) -> Event | None:  # fmt: skip
     done = 0
     if chunks := _chunks_for(lane):
-        ready = marker(lane, wait) if wait or lane.last is not None or lane.shared else None
-        if ready and (status := waits.settle(ready, ready._handle)):
-            raise waits.failure(status, function.__name__)
+        if wait or lane.last is not None or lane.shared:
+            _await_turn(lane, wait, function)
         if chunks.in_use.acquire(blocking=False):
             job = _Job(function, memory, offset, size - _TAIL, pointer)
             try:
@@ -183,12 +189,16 @@ def move(
     place, locked = (offset, size), size >= SMALLEST_LANDING and _is_page_locked(lane, pointer)
     if size >= SMALLEST_TRANSFER and not locked:
         return _through_chunks(lane, function, memory, offset, size, pointer, data, wait, event)
-    if buffer._may_upload:  # That would wait for running kernels, deaf to Ctrl-C.
+    if function is _write and leases.busy and not locked:
+        # NVIDIA 580 takes a small write's bytes at once, before an earlier read has brought them.
+        _await_turn(lane, wait, function)
+        wait, polls = (), False
+    elif buffer._may_upload:  # That would wait for running kernels, deaf to Ctrl-C.
         polls = False
     elif locked:
         polls = lane.last is not None
-    elif function is _write:  # A driver may take the bytes at once, before an earlier read has brought them.
-        polls = size <= _LARGEST_POLLED_WRITE and not leases.busy
+    elif function is _write:
+        polls = size <= _LARGEST_POLLED_WRITE
     elif size <= LANDING_SIZE and (landing := _take_landing(lane)) is not None:
         done = transfer(lane, function, memory, True, place, landing, landing, size, wait, event, True)
         ffi.memmove(pointer, landing, size)
