@@ -5,7 +5,6 @@ from __future__ import annotations
 import struct
 from typing import Any, ClassVar
 
-from ..events import workers
 from ..runtime import constants as c
 from ..runtime import host
 from ..runtime.errors import enum2str, error
@@ -115,6 +114,9 @@ class Image(Memory):
 
     def _lie_in(self, buffer: Buffer) -> None:
         self._root, self._origin, self._parent = buffer._root, buffer._origin, buffer._handle
+
+    def _bytes_in(self, box: Box) -> int:
+        return box[3] * box[4] * box[5] * self.element_size
 
     def _packed(self, box: Box) -> Rectangle:
         """The bytes of a region if the image had no gaps. Mappings claim these."""
@@ -248,8 +250,7 @@ def create_image(
     elif any(pitches):
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
 
-    if workers.unreleased:
-        await_room(scope, layout.stop)
+    await_room(scope, layout.stop)
     shape = ffi.new(
         "cl_image_desc *", (image_type, *numbers, *driver_pitches, 0, 0, parent._handle if parent else 0)
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from math import prod
 from typing import Any
 
 from ..runtime import constants as c
@@ -79,11 +78,11 @@ class ImageCommands(BufferCommands):
         """Fill a region with a colour: integers for the integer channel types, else floats."""
         lane, routine = self._lane, "clEnqueueFillImage"
         memory, box = pixels(lane.scope, image, (x, y, z, width, height, depth), "the image", routine)
-        color, element = _color(image.format[1], (r, g, b, a)), image.element_size
+        color, size = _color(image.format[1], (r, g, b, a)), image._bytes_in(box)
         if store := _broken_store(image):
-            place = box[0] * element, box[3] * element
+            place = box[0] * image.element_size, size
             return self.fill_buffer(store, self._pixel(image, (r, g, b, a)), *place, *wait, event=event)
-        return submit(lane, _fill, (memory, color, *box), wait, event, box[3] * box[4] * box[5] * element)
+        return submit(lane, _fill, (memory, color, *box), wait, event, size)
 
     def _pixel(self, like: Image, color: tuple[float, float, float, float]) -> bytearray:
         """The bytes of a colour in an image's format, as the driver converts it."""
@@ -115,7 +114,7 @@ class ImageCommands(BufferCommands):
             return self.copy_buffer_to_image(buffer, dst, start[0] * element, *written, *wait, event=event)  # type: ignore[arg-type]
         if buffer := _broken_store(dst):
             return self.copy_image_to_buffer(src, buffer, *read, end[0] * element, *wait, event=event)  # type: ignore[arg-type]
-        size = prod(lengths) * element
+        size = src._bytes_in(read)
         return submit(lane, lib.clEnqueueCopyImage, (source, target, *start, *written), wait, event, size)
 
     def _image_and_buffer(
@@ -124,7 +123,7 @@ class ImageCommands(BufferCommands):
         """The image's handle and region, then the buffer's handle, offset and size."""
         scope = self._lane.scope
         image_handle, box = pixels(scope, image, numbers, "the image", routine)
-        size = box[3] * box[4] * box[5] * image.element_size
+        size = image._bytes_in(box)
         handle, start, _ = extent(scope, buffer, offset, size, "the buffer", routine)
         if buffer._root != handle and scope.quirks.broken_sub_buffer_copies:
             handle, start = buffer._root, start + buffer._origin

@@ -216,7 +216,7 @@ def initial_contents(flags: int, data: host.Data, routine: str) -> Pointer:
 
 def await_room(scope: Scope, size: int) -> None:
     """Hold back an allocation while much dropped memory waits to be freed."""
-    if size + sum(list(workers.unreleased.values())) > scope.memory_size // 4:
+    if workers.unreleased and size + sum(list(workers.unreleased.values())) > scope.memory_size // 4:
         workers.reaper.drain()
 
 
@@ -227,8 +227,7 @@ def create_buffer(scope: Scope, flags: int, size: int | None, data: host.Data) -
         pointer = initial_contents(flags, data, "clCreateBuffer")
         size = size if data is None else len(pointer)
     size = unsigned(size, "the size")
-    if workers.unreleased:
-        await_room(scope, size)
+    await_room(scope, size)
     fits = 0 < size <= scope.largest_allocation
     raw = _create_buffer(scope.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
     if raw < 0:

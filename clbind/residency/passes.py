@@ -72,10 +72,9 @@ class Segments:
             )
         # The same cut for any number of arrays, where it fits, lets later passes find segments in place.
         size = min(budget // _SEGMENTS_PER_BUDGET, _LARGEST_SEGMENT)
-        if store._device.transfers._lane.stages and budget // 4 >= staging.SMALLEST_TRANSFER:
-            size = max(size, min(_STAGED_SEGMENT, budget // 4))
-        elif budget >= _EFFICIENT_SEGMENT:
-            size = max(size, min(_EFFICIENT_SEGMENT, budget // 4))
+        staged = store._device.transfers._lane.stages and budget // 4 >= staging.SMALLEST_TRANSFER
+        if budget >= _EFFICIENT_SEGMENT:
+            size = max(size, min(_STAGED_SEGMENT if staged else _EFFICIENT_SEGMENT, budget // 4))
         rows = max(min(size // widest, length), 1)
         while rows > 1 and (2 * need(rows, True) > budget or not allowed(rows)):
             rows //= 2

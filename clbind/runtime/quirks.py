@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Quirks(NamedTuple):
-    # An ended event holds no memory object, as it does on Intel's runtime. True of NVIDIA and PoCL.
+    # On NVIDIA and PoCL an ended event holds no memory object. On Intel's runtime it may.
     light_events: bool = False
 
     # Oclgrind 21.10
