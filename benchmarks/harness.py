@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as py
 
 import clbind as cl
-from clbind.runtime import library
+from clbind._native import library
 
 ROUNDS = 15
 _ENTRY_POINTS = "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer ReleaseEvent Finish"

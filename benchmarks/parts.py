@@ -4,11 +4,11 @@ import struct
 
 import numpy as np
 import pyopencl as py
+from clbind.kernels.plans import GEOMETRY
 from harness import heading, row
 
 import clbind as cl
-from clbind.kernels.plans import GEOMETRY
-from clbind.runtime.native import NULL, ffi, lib
+from clbind._native.extension import NULL, ffi, lib
 
 SOURCE = "kernel void k(global float *a, global float *b, global float *c, int n, float x) {}"
 BARE = {

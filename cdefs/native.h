@@ -23,12 +23,8 @@ clbind_notice *clbind_take_notices(void);
 void clbind_wake(void);
 void clbind_sleep(long long microseconds);
 
-int64_t clbind_launch(const char *block);
-int64_t clbind_launch_after(cl_command_queue queue, const char *block, cl_uint wait_count, const cl_event *wait, int want_event);
+int64_t clbind_launch(cl_command_queue queue, const char *block, cl_uint wait_count, const cl_event *wait, int want_event);
 
-/* From the C library and CPython. cffi calls them without the GIL. */
+/* From the C library. cffi calls them without the GIL. */
 void free(void *memory);
 void *memcpy(void *dst, const void *src, size_t size);
-void *PyOS_getsig(int number);
-int Py_AddPendingCall(int (*function)(void *), void *argument);
-extern "Python" int clbind_on_main_thread(void *argument);

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 from support import Child, driver_of
 
 import clbind as cl
-from clbind.objects.default import devices_by_index, matching_devices
+from clbind._api.default import devices_by_index, matching_devices
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -97,6 +97,13 @@ def long_kernel(queue, seconds):
     return lambda: kernel(queue, 1, None, cell, int(rounds * seconds / took))
 
 
+def force_staging(queue):
+    """Have a queue treat its device as a GPU with memory of its own."""
+    state = queue._state
+    state.has_own_memory, state.stages = True, state.in_order and not state.profiling
+    return queue
+
+
 def needs_own_threads(device):
     if driver_of(device)[0] == "oclgrind":
         pytest.skip("Oclgrind runs commands in the calling thread")

@@ -9,7 +9,7 @@ from PIL import Image
 from support import Child, needs_program
 
 import clbind as cl
-from clbind.runtime import library
+from clbind._native import library
 
 python = Child({})
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from support import ROOT, Child, needs_program
 
-from clbind.runtime import library
+from clbind._native import library
 
 PRINTS = {
     "list_devices.py": "RGBA: ",

@@ -1,12 +1,14 @@
 """Importing, finding the library, and choosing a device."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
-from support import Child
+from support import Child, needs_program
 
-from clbind.runtime import library
+import clbind as cl
+from clbind._native import library
 
 
 @pytest.fixture
@@ -67,7 +69,7 @@ def test_a_missing_entry_point(tmp_path):
 
 
 def test_with_no_driver_the_error_says_what_to_install(no_system_driver):
-    code = "import clbind as cl; cl.runtime.library.cpu_runtime = lambda: None; cl.platforms()"
+    code = "import clbind as cl; cl._native.library.cpu_runtime = lambda: None; cl.platforms()"
     error = no_system_driver(code, opened=False, status=1).stderr
     assert "PLATFORM_NOT_FOUND_KHR" in error and "[cpu]" in error and "pocl-opencl-icd" in error
 
@@ -101,3 +103,25 @@ def test_choosing_a_device(device, child):
     child(check + "; queue.release(); cl.default_queue().finish()")
     Child({"CLBIND_DEVICE": device.platform.name[1:].upper()})(check)
     assert device.name in Child({"CLBIND_DEVICE": "abacus"})("", status=1).stderr
+
+
+@pytest.mark.parametrize("environment", [{}, {"CLBIND_LIBRARY": "libOpenCL.so.1"}])
+def test_under_the_oclgrind_command(environment):
+    needs_program(shutil.which("oclgrind"), "oclgrind")
+    code = """if True:
+        import clbind as cl
+        queue = cl.default_queue()
+        kernel = queue.context.build_program("kernel void k(global int *v) { v[1] = 1; }").kernel("k")
+        kernel(queue, 1, None, queue.context.buffer(0, 4)).wait()
+        print(*(platform.name for platform in cl.platforms()))
+    """
+    variables = Child({"CLBIND_DEVICE": ""} | environment).environment
+    command = ["oclgrind", sys.executable, "-c", code]
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120, check=True)
+    assert result.stdout == "Oclgrind\n" and "Invalid write of size 4" in result.stderr
+
+
+def test_context_keys_of_other_systems():
+    keys = cl.CONTEXT_D3D9_DEVICE_KHR, cl.CONTEXT_D3D9EX_DEVICE_KHR, cl.CONTEXT_DXVA_DEVICE_KHR
+    assert keys == (0x2025, 0x2026, 0x2027)
+    assert cl.enum2str(0x10000000) == "CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE"

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import download
 
 import clbind as cl
-from clbind.runtime.numbers import unsigned_each
-from clbind.runtime.regions import Rectangle
+from clbind._native.numbers import unsigned_each
+from clbind._native.regions import Rectangle
 
 TYPES = {
     "c": "char",

@@ -7,12 +7,12 @@ import time
 
 import numpy as np
 import pytest
-from support import driver_of, eventually, long_kernel, needs_own_threads
+from support import driver_of, eventually, force_staging, long_kernel, needs_own_threads
 
 import clbind as cl
-from clbind.objects import staging
-from clbind.runtime import host
-from clbind.runtime.native import ffi
+from clbind._core import staging, transfers
+from clbind._native import host
+from clbind._native.extension import ffi
 
 CHUNK = 1000
 
@@ -24,11 +24,9 @@ def staged(device, monkeypatch):
     monkeypatch.setattr(staging, "SMALLEST_LANDING", CHUNK)
     monkeypatch.setattr(staging, "CHUNK_SIZE", CHUNK)
     monkeypatch.setattr(staging, "COPIERS", 3)
-    jobs, run = [], staging._Job.run
-    monkeypatch.setattr(staging._Job, "run", lambda job, chunks: (jobs.append(job.size), run(job, chunks)))
-    queue = device.platform.context(None, device).queue(device)
-    queue._lane.stages = True
-    return queue, jobs
+    jobs, run = [], staging.Staged._run
+    monkeypatch.setattr(staging.Staged, "_run", lambda job, chunks: (jobs.append(job.size), run(job, chunks)))
+    return force_staging(device.platform.context(None, device).queue(device)), jobs
 
 
 def noise(size):
@@ -76,16 +74,18 @@ def test_the_drivers_error_comes_through(staged):
 
 def test_an_interrupted_write_still_completes(staged, monkeypatch):
     queue, _ = staged
-    buffer, back, copy = queue.context.buffer(0, 50_000), bytearray(), staging._Job.copy
+    buffer, back, copy = queue.context.buffer(0, 50_000), bytearray(), staging.Staged._run
+    caught = threading.Event()
 
-    def interrupted(job, *arguments):
-        if threading.current_thread() is threading.main_thread():
-            raise KeyboardInterrupt
-        copy(job, *arguments)
+    def interrupted(job, chunks):
+        os.kill(os.getpid(), signal.SIGINT)
+        caught.wait(20)
+        copy(job, chunks)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(staging._Job, "copy", interrupted)
+        patch.setattr(staging.Staged, "_run", interrupted)
         queue.write_buffer(buffer, True, 0, noise(50_000))
+    caught.set()
     queue.read_buffer(buffer, True, 0, 50_000, back)
     assert back == noise(50_000).tobytes()
 
@@ -101,14 +101,14 @@ def test_small_transfers_follow_other_commands(staged, size):
     assert back.tolist() == [1, *noise(size)[1:]] + [0] * 9
     assert (written.command_type, read.command_type) == (cl.COMMAND_WRITE_BUFFER, cl.COMMAND_READ_BUFFER)
     assert read.command_execution_status == cl.COMPLETE
-    assert len(queue._lane.scope.landings) == 1 and not jobs
+    assert len(queue._state.context.landings) == 1 and not jobs
 
 
 def once_gated(queue, count, action, *arguments):
     """Act from another thread, once the queue holds this many commands behind a user event."""
 
     def act():
-        eventually(lambda: len(queue._lane.gated) == count)
+        eventually(lambda: len(queue._state.held_commands()) == count)
         time.sleep(0.02)
         action(*arguments)
 
@@ -132,24 +132,24 @@ def test_an_interrupted_small_read_keeps_its_landing(staged):
     with pytest.raises(KeyboardInterrupt):
         once_gated(queue, 2, os.kill, os.getpid(), signal.SIGINT)
         queue.read_buffer(buffer, True, 0, 4, bytearray())
-    assert not queue._lane.scope.landings
+    assert not queue._state.context.landings
     gate.set_status(cl.COMPLETE)
     queue.read_buffer(buffer, True, 0, 4, back)
     assert back == b"mine"
 
 
+@pytest.mark.parametrize("blocking", [True, False])
 @pytest.mark.parametrize("size", [4, 9000])
 @pytest.mark.parametrize("behind", ["a user event", "a kernel"])
-def test_a_write_sends_what_an_earlier_read_brings(staged, device, monkeypatch, behind, size):
+def test_a_write_sends_what_an_earlier_read_brings(staged, device, monkeypatch, behind, size, blocking):
     queue, _ = staged
-    transfer = staging.transfer
+    write, taken = transfers.WRITE_BUFFER.function, []
 
-    def taking_the_bytes_at_once(lane, function, memory, blocking, place, pointer, *rest):  # as NVIDIA does
-        if function is staging._write:
-            pointer = host.readable(bytes(ffi.buffer(pointer)))
-        return transfer(lane, function, memory, blocking, place, pointer, *rest)
+    def taking_the_bytes_at_once(queue, memory, blocking, offset, size, pointer, *rest):  # as NVIDIA does
+        taken.append(host.readable(bytes(ffi.buffer(pointer, size))))
+        return write(queue, memory, blocking, offset, size, taken[-1], *rest)
 
-    monkeypatch.setattr(staging, "transfer", taking_the_bytes_at_once)
+    monkeypatch.setattr(transfers.WRITE_BUFFER, "function", taking_the_bytes_at_once)
     context, middle, back = queue.context, bytearray(size), bytearray()
     first, second = context.buffer(0, size), context.buffer(0, size)
     queue.write_buffer(first, True, 0, noise(size))
@@ -158,9 +158,9 @@ def test_a_write_sends_what_an_earlier_read_brings(staged, device, monkeypatch, 
         long_kernel(queue, 0.1)()
     else:
         queue.marker(gate := context.user_event())
-        once_gated(queue, 3, gate.set_status, cl.COMPLETE)
+        once_gated(queue, 3 if blocking else 4, gate.set_status, cl.COMPLETE)
     queue.read_buffer(first, False, 0, size, middle)
-    queue.write_buffer(second, True, 0, middle)
+    queue.write_buffer(second, blocking, 0, middle)
     queue.read_buffer(second, True, 0, size, back)
     assert back == noise(size).tobytes()
 
@@ -206,15 +206,15 @@ def test_memory_that_the_caller_had_the_driver_allocate_goes_direct(staged):
     with queue.map_buffer(queue.context.buffer(cl.MEM_ALLOC_HOST_PTR, 9000)) as mapped:
         mapped.set(0, noise(9000))
         queue.write_buffer(buffer, True, 0, mapped.data)
-    assert not jobs and not queue._lane.scope.pinned
+    assert not jobs and not queue._state.context.pinned
     queue.read_buffer(buffer, True, 0, 9000, back)
     assert back == noise(9000).tobytes()
 
 
 def test_which_queues_stage(ctx, device):
     own_memory = not device.host_unified_memory and driver_of(device)[0] != "oclgrind"
-    assert ctx.queue(device)._lane.stages == own_memory
-    assert not ctx.queue(device, cl.QUEUE_PROFILING_ENABLE)._lane.stages
+    assert ctx.queue(device)._state.stages == own_memory
+    assert not ctx.queue(device, cl.QUEUE_PROFILING_ENABLE)._state.stages
 
 
 def test_a_real_large_transfer(ctx, queue):

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
 
-from ..kernels.parameters import BufferPointer, DeviceArray
-from ..objects.event import Event
-from ..objects.memory import Buffer
-from ..objects.queue import Queue
-from ..objects.staging import page_locked
-from ..runtime import constants as c
-from ..runtime.errors import error
-from ..runtime.handles import live
-from ..runtime.native import ffi
-from ..runtime.numbers import unsigned
+from .._api import Buffer, Event, Queue
+from .._lowlevel import (
+    DeviceArray,
+    QueueState,
+    error,
+    ffi,
+    read_buffer,
+    staging,
+    state_of,
+    unsigned,
+    unwrap,
+    wrap,
+    write_buffer,
+)
+from .._lowlevel import constants as c
 from . import copying, launching, layouts
 from .copying import Place
 from .dtypes import DType, HostArray, storable
 from .layouts import Layout, Shape
-from .pool import Storage
+from .storage import Storage
+
+_T = TypeVar("_T")
 
 
 def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
@@ -176,12 +185,13 @@ class Array(DeviceArray):
                 routine, c.INVALID_OPERATION, f"the flags {self.flags:#x} forbid this access to {self!r}"
             )
 
-    def _download(self, blocking: bool) -> tuple[HostArray, Event | None]:
+    def _download(self, blocking: bool) -> tuple[HostArray, Event]:
         self._allow(c.MEM_HOST_WRITE_ONLY, "clEnqueueReadBuffer")
         queue, result = self._queue, np.empty(self.shape, self._dtype)
         storage, layout = self._place if self._layout.contiguous else copying.gathered(queue, self._place)
-        offset = layout.offset if result.size else 0
-        return result, queue.read_buffer(storage.on(queue), blocking, offset, result.nbytes, result)
+        offset, step = layout.offset if result.size else 0, partial(storage.step, queue)
+        done = read_buffer(state_of(queue), storage.buffer, blocking, offset, result.nbytes, result, [], step)
+        return result, wrap(done)
 
     def get(self) -> HostArray:
         """The elements as a new NumPy array. Only their bytes cross the bus."""
@@ -192,7 +202,8 @@ class Array(DeviceArray):
         if not self._layout.contiguous:
             await copying.prepare(self._queue)
         result, done = self._download(False)
-        await cast(Event, done)
+        await done
+        state_of(self._queue).raise_refusal()
         return result
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
@@ -217,9 +228,9 @@ class Array(DeviceArray):
         if not self.size:
             return None
         if data.size == self.size and self._layout.contiguous:
-            return queue.write_buffer(self._storage.on(queue), blocking, self.offset, data)
+            return _upload(queue, self._storage, blocking, self.offset, data)
         staged = copying.scratch(queue, layout).storage
-        queue.write_buffer(staged.on(queue), blocking, 0, data, event=False)
+        _upload(queue, staged, blocking, 0, data)
         return copying.copy(queue, self._place, Place(staged, spread))
 
     def set(self, values: Any) -> None:
@@ -248,10 +259,11 @@ class Array(DeviceArray):
         if not self.size:
             return
         if self._layout.contiguous and not (128 % len(pattern) or self.offset % len(pattern)):
-            queue.fill_buffer(self._storage.on(queue), pattern, self.offset, self.nbytes, event=False)
+            with self._storage.lock:
+                queue.fill_buffer(self._storage.on(queue), pattern, self.offset, self.nbytes, event=False)
             return
         one = copying.scratch(queue, layouts.packed((), len(element)))
-        queue.write_buffer(one.storage.on(queue), False, 0, element, event=False)
+        _upload(queue, one.storage, False, 0, element)
         copying.copy(queue, self._place, Place(one.storage, layouts.broadcast(one.layout, self.shape)))
 
     def zero(self, count: int | None = None) -> None:
@@ -292,20 +304,24 @@ class Array(DeviceArray):
         if prod(self._resizable(size)) > self.size:
             self.resize(size)
 
-    def _direct(self, queue: Queue, parameter: BufferPointer) -> Buffer:
-        storage = self._storage
-        if not self._whole:
-            raise LookupError("a view needs copying")
-        if (
-            self._dtype not in parameter.accepted
-            or storage.flags
-            or storage.buffer._argument_in is not parameter.scope
-        ):
-            self._check(parameter)
-        return storage.on(queue)
-
     _check = launching.check
-    _launch = staticmethod(launching.launch_with_arrays)
+    _launch = launching.launch_with_arrays
+
+
+def _upload(queue: Queue, storage: Storage, blocking: bool, offset: int, data: Any) -> Event:
+    step = partial(storage.step, queue)
+    return cast(Event, wrap(write_buffer(state_of(queue), storage.buffer, blocking, offset, data, [], step)))
+
+
+def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType) -> Array:
+    """An array at the start of a buffer that stays its caller's."""
+    storage = Storage(queue, prod(shape) * dtype.itemsize, buffer=buffer)
+    return Array._of(queue, storage, layouts.packed(shape, dtype.itemsize), dtype)
+
+
+def with_buffer(array: Array, queue: Queue, action: Callable[[Buffer], _T]) -> _T:
+    """Call `action`, which enqueues commands on the array's buffer, as one step after all earlier uses."""
+    return array._storage.step(queue, partial(action, array._storage.buffer))
 
 
 def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -320,7 +336,7 @@ def to_device(queue: Queue, values: npt.ArrayLike, flags: int = 0) -> Array:
     if flags & (c.MEM_HOST_READ_ONLY | c.MEM_HOST_NO_ACCESS):
         array.set(to_device(queue, data))
     else:
-        queue.write_buffer(array._storage.on(queue), True, 0, data, event=False)
+        _upload(queue, array._storage, True, 0, data)
     return array
 
 
@@ -333,7 +349,7 @@ def zeros(queue: Queue, shape: Any, dtype: npt.DTypeLike, flags: int = 0) -> Arr
 
 def pinned(queue: Queue, shape: Any, dtype: npt.DTypeLike) -> HostArray:
     """A NumPy array in page-locked memory, which moves to and from the device at the bus's full speed."""
-    lane = live(queue, Queue, "the queue", "clCreateBuffer")._lane
+    state = unwrap(queue, QueueState, "the queue", "clCreateBuffer")
     lengths, kind = described(shape, dtype)
     size = prod(lengths) * kind.itemsize or 1
-    return np.ndarray(lengths, kind, ffi.buffer(page_locked(lane, size), size))
+    return np.ndarray(lengths, kind, ffi.buffer(staging.page_locked(state, size), size))

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import gcd, prod
 from pathlib import Path
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from ..objects.commands import QueueState
-from ..objects.event import Event
-from ..objects.kernel import Kernel
-from ..objects.program import Program
-from ..objects.queue import Queue
-from ..objects.scope import Scope
-from ..runtime import constants as c
+from .._api import Event, Kernel, Program, Queue
+from .._lowlevel import constants as c
+from .._lowlevel import state_of
 from .layouts import Layout, merged, packed
-from .pool import Storage
+from .storage import Storage, one_step
 
 _SOURCE = Path(__file__).with_name("copy.cl")
 _KERNEL_AXES = 8
@@ -25,10 +20,6 @@ _GROUP = 256
 _LONG_ROW, _FEW_ROWS = 512, 1024
 _LARGE = 16 << 20  # from where an H100 copies faster by kernel than by rectangle
 _LONGEST_PITCH = 2**31 - 1  # on NVIDIA 580
-
-# Only the handle is kept for a context, since a `Program` would keep its own key alive.
-_programs: WeakKeyDictionary[Scope, int] = WeakKeyDictionary()
-_kernels: WeakKeyDictionary[QueueState, dict[int, Kernel]] = WeakKeyDictionary()
 
 
 class Place(NamedTuple):
@@ -43,19 +34,26 @@ def scratch(queue: Queue, like: Layout) -> Place:
     return Place(Storage(queue, prod(like.shape) * like.itemsize), packed(like.shape, like.itemsize))
 
 
+def _keep(queue: Queue, program: Program) -> None:
+    # Only the handle is kept, since a `Program` would keep its context alive.
+    state_of(queue).context.attachments.setdefault(_SOURCE, state_of(program).handle)
+
+
 async def prepare(queue: Queue) -> None:
     """Build the copying kernels without stalling the event loop."""
-    if (scope := queue._lane.scope) not in _programs:
-        _programs.setdefault(scope, (await queue.context.build_program_async(_SOURCE.read_bytes()))._handle)
+    if _SOURCE not in state_of(queue).context.attachments:
+        _keep(queue, await queue.context.build_program_async(_SOURCE.read_bytes()))
 
 
-def _kernel(queue: Queue, unit: int) -> Kernel:
-    kernels, scope = _kernels.setdefault(queue._lane, {}), queue._lane.scope
-    if unit not in kernels:
-        if scope not in _programs:
-            _programs.setdefault(scope, queue.context.build_program(_SOURCE.read_bytes())._handle)
-        kernels[unit] = Program.from_id(_programs[scope]).kernel(f"copy{unit}")
-    return kernels[unit]
+def _kernel(queue: Queue, unit: int) -> tuple[Kernel, int]:
+    """The kernel for a unit, and its group size."""
+    state = state_of(queue)
+    if (key := (_SOURCE, unit)) not in state.attachments:
+        if _SOURCE not in state.context.attachments:
+            _keep(queue, queue.context.build_program(_SOURCE.read_bytes()))
+        kernel = Program.from_id(state.context.attachments[_SOURCE]).kernel(f"copy{unit}")
+        state.attachments[key] = kernel, min(_GROUP, kernel.work_group_size(queue.device))
+    return state.attachments[key]  # type: ignore[no-any-return]
 
 
 class _Walk(NamedTuple):
@@ -115,7 +113,7 @@ def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event |
         parts = (_Walk(to + step * out, start + step * into, tuple(inner), run) for step in range(length))
         return [_by_kernel(queue, dst, src, part) for part in parts][-1]
     unit, writing, reading, count = _in_units(walk)
-    kernel, group = _kernel(queue, unit), min(_GROUP, queue._lane.device.max_work_group_size)
+    kernel, group = _kernel(queue, unit)
     return kernel(
         queue, count + -count % group, group, dst.on(queue), *writing, src.on(queue), *reading, count
     )
@@ -125,6 +123,10 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     """Copy the elements of one view to another of the same shape, which may overlap it."""
     if 0 in dst.layout.shape:
         return None
+    return one_step({dst.storage, src.storage}, partial(_copy, queue, dst, src))
+
+
+def _copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     if dst.storage is src.storage:
         written, read = dst.layout.span, src.layout.span
         if written.start < read.stop and read.start < written.stop:
@@ -132,8 +134,8 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     walk = _walk(dst.layout, src.layout)
     if not walk.axes:
         return queue.copy_buffer(src.storage.on(queue), dst.storage.on(queue), walk.start, walk.to, walk.run)
-    sizes = dst.storage.buffer._size, src.storage.buffer._size
-    large_on_gpu = len(dst.layout.span) > _LARGE and not queue._lane.device.host_unified_memory
+    sizes = dst.storage.size, src.storage.size
+    large_on_gpu = len(dst.layout.span) > _LARGE and not state_of(queue).device.host_unified_memory
     if dst.storage is not src.storage and not large_on_gpu and (numbers := _rectangle(walk, *sizes)):
         return queue.copy_buffer_rect(src.storage.on(queue), dst.storage.on(queue), *numbers)  # type: ignore[arg-type]
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from ..kernels.types import BUILT_IN, SCALAR_CODES, DeviceType, built_in
+from .._lowlevel import BUILT_IN, SCALAR_CODES, DeviceType, built_in
 
 DType: TypeAlias = np.dtype[Any]
 HostArray: TypeAlias = np.ndarray[Any, Any]

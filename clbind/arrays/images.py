@@ -3,10 +3,9 @@
 import numpy as np
 import numpy.typing as npt
 
-from ..objects.image import CHANNEL_CODES, CHANNEL_COUNTS, PACKED_TYPES, Image
-from ..objects.queue import Queue
-from ..runtime import constants as c
-from ..runtime.handles import live
+from .._api import Context, Image, Queue
+from .._lowlevel import CHANNEL_CODES, CHANNEL_COUNTS, PACKED_TYPES, ImageState, QueueState, unwrap, wrap
+from .._lowlevel import constants as c
 from .dtypes import DType, HostArray
 
 _ORDERS = {1: c.R, 2: c.RG, 4: c.RGBA}
@@ -45,7 +44,7 @@ def to_image(queue: Queue, pixels: npt.ArrayLike, flags: int = 0, *, normalized:
         opaque = 1 if data.dtype.kind == "f" else np.iinfo(data.dtype).max
         data = np.concatenate([data, np.full((*lengths, 1), opaque, data.dtype)], axis=-1)
     width, height, depth, *_ = *reversed(lengths), 0, 0
-    context = live(queue, Queue, "the queue", "clCreateImage").context
+    context: Context = wrap(unwrap(queue, QueueState, "the queue", "clCreateImage").context)
     return context.image(
         flags | c.MEM_COPY_HOST_PTR, *format, _TYPES[len(lengths)], width, height, depth, data=data
     )
@@ -53,8 +52,9 @@ def to_image(queue: Queue, pixels: npt.ArrayLike, flags: int = 0, *, normalized:
 
 def from_image(queue: Queue, image: Image) -> HostArray:
     """An image's pixels as a new NumPy array, with a last axis for the channels if there are several."""
-    order, kind = live(image, Image, "the image", "clEnqueueReadImage").format
+    state = unwrap(image, ImageState, "the image", "clEnqueueReadImage")
+    order, kind = state.format
     channels = () if kind in PACKED_TYPES or CHANNEL_COUNTS[order] == 1 else (CHANNEL_COUNTS[order],)
-    pixels = np.empty((*image._lengths[: len(image._axes)][::-1], *channels), CHANNEL_CODES[kind])
-    queue.read_image(image, True, 0, 0, 0, *image._lengths, 0, 0, pixels, event=False)
+    pixels = np.empty((*state.lengths[: len(state.kind.axes)][::-1], *channels), CHANNEL_CODES[kind])
+    queue.read_image(image, True, 0, 0, 0, *state.lengths, 0, 0, pixels, event=False)
     return pixels

@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..kernels.parameters import ROUTINE, BufferPointer, DeviceArray, Parameter
-from ..objects.memory import Buffer
-from ..objects.scope import foreign
-from ..runtime import constants as c
-from ..runtime.errors import error
+from .._api import Buffer, Queue
+from .._lowlevel import (
+    TASK,
+    BufferPointer,
+    DeviceArray,
+    EventState,
+    Launcher,
+    as_events,
+    error,
+    foreign,
+    state_of,
+    work_size,
+)
+from .._lowlevel import constants as c
 from .copying import copy, gathered
 from .dtypes import serves
 from .layouts import Layout, packed, share_bytes
+from .storage import one_step
 
 if TYPE_CHECKING:
-    from ..objects.event import Event
-    from ..objects.queue import Queue
     from .array import Array
+
+_ROUTINE = "clSetKernelArg"
 
 
 def check(array: Array, parameter: BufferPointer) -> None:
     """Raise unless the array suits the pointer."""
     storage = array._storage
-    if storage.lane.scope is not parameter.scope:
-        raise foreign(array, parameter.label, ROUTINE)
-    parameter.convert(storage.buffer)
+    if state_of(storage.buffer).context is not parameter.context:
+        raise foreign(array, parameter.label, _ROUTINE)
     if parameter.const and storage.flags & c.MEM_WRITE_ONLY:
-        raise error(
-            ROUTINE, c.INVALID_ARG_VALUE, f"{parameter.label} is read, but the array is MEM_WRITE_ONLY"
-        )
-    if array.dtype not in parameter.accepted:
+        cause = f"{parameter.label} is read, but the array is MEM_WRITE_ONLY"
+        raise error(_ROUTINE, c.INVALID_ARG_VALUE, cause)
+    if array._dtype not in parameter.accepted:
         if (pointee := parameter.pointee()) and not serves(array.dtype, pointee):
             raise TypeError(
                 f"{parameter.label} points to {pointee.name}, but the array holds {array.dtype}; convert it, "
@@ -42,53 +50,76 @@ def check(array: Array, parameter: BufferPointer) -> None:
 def _footprint(value: Any) -> tuple[int, Layout] | None:
     """The root buffer of an argument, and the part of it that the kernel is given."""
     if isinstance(value, Buffer):
-        return value._root, packed((value._size,), 1, value._origin)
+        state = state_of(value)
+        return state.root, packed((state.size,), 1, state.origin)
     if isinstance(value, DeviceArray):
         array: Any = value
-        return array._storage.buffer._root, array._layout
+        return state_of(array._storage.buffer).root, array._layout
     return None
 
 
-def launch_with_arrays(
-    queue: Queue,
-    parameters: list[Parameter],
-    values: list[Any],
-    wait: Any,
-    launch: Callable[..., Event | None],
-) -> Event | None:
-    """Launch with a buffer in place of each array, and return the last command's event."""
-    arrays: dict[int, Any] = {
-        index: value for index, value in enumerate(values) if isinstance(value, DeviceArray)
-    }
+def _written_views(parameters: Sequence[Any], values: Sequence[Any], arrays: dict[int, Array]) -> list[int]:
+    """The positions of the views to copy back, which must share no element with another output."""
     writable = [
         index
         for index, parameter in enumerate(parameters)
         if isinstance(parameter, BufferPointer) and not parameter.const
         and not (index in arrays and arrays[index].flags & c.MEM_READ_ONLY)
     ]  # fmt: skip
-    copied_back = [index for index in writable if index in arrays and not arrays[index]._whole]
-    for index in copied_back:
-        array = arrays[index]
+    views = [index for index in writable if index in arrays and not arrays[index]._whole]
+    for index in views:
+        root, layout = _footprint(arrays[index])  # type: ignore[misc]
         for other in writable:
             footprint = _footprint(values[other]) if other != index else None
-            if (
-                footprint
-                and footprint[0] == array._storage.buffer._root
-                and share_bytes(footprint[1], array._layout)
-            ):
+            if footprint and footprint[0] == root and share_bytes(footprint[1], layout):
                 raise ValueError(
                     f"{parameters[index].label} is a view that is copied back after the launch, and shares "
                     f"elements with {parameters[other].label}; declare the one that is only read as const"
                 )
+    return views
 
-    if wait:
-        queue.barrier(*wait, event=False)
-    places = {
-        index: each._place if each._whole else gathered(queue, each._place) for index, each in arrays.items()
-    }
-    done = launch(
-        [places[index].storage.on(queue) if index in places else value for index, value in enumerate(values)]
-    )
-    for index in copied_back:
-        done = copy(queue, arrays[index]._place, places[index]) or done
-    return done
+
+def launch_with_arrays(
+    _: Array, launcher: Launcher, queue: Queue, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any,
+    event: bool,
+) -> EventState | None:  # fmt: skip
+    """Launch with a buffer in place of each array. With its copies, that is one step for other threads."""
+    arrays: dict[int, Any] = {}
+    whole = True
+    for index, value in enumerate(values):
+        if isinstance(value, DeviceArray):
+            launcher.parameters[index].convert(value)
+            arrays[index] = value
+            whole = whole and arrays[index]._whole and arrays[index]._storage.nbytes
+    plain, storages = list(values), {array._storage for array in arrays.values()}
+
+    def launch_whole() -> EventState | None:
+        for index, array in arrays.items():
+            plain[index] = array._storage.on(queue)
+        return launcher.launch(queue, *sizes, plain, wait, event)
+
+    def launch_views() -> EventState | None:
+        if wait:
+            queue.barrier(*as_events(wait), event=False)
+        places = {
+            i: each._place if each._whole else gathered(queue, each._place) for i, each in arrays.items()
+        }
+        for index, place in places.items():
+            plain[index] = place.storage.on(queue)
+        done = launched = launcher.launch(queue, *sizes, plain, (), event)
+        for index in written:
+            if (copied := copy(queue, arrays[index]._place, places[index])) and launched:
+                done = state_of(copied)
+                done.timed_by = launched
+        return done
+
+    if whole:
+        return one_step(storages, launch_whole)
+    empty = any(not each.size for each in arrays.values())
+    if (
+        empty and sizes[0] is not TASK and 0 in work_size(sizes[0], "the global size")
+    ):  # There is nothing to do.
+        done = queue.marker(*as_events(wait), event=event)
+        return state_of(done) if done else None
+    written = _written_views(launcher.parameters, values, arrays)
+    return one_step(storages, launch_views)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..runtime.numbers import integer, unsigned
+from .._lowlevel import integer, unsigned
 
 Shape: TypeAlias = tuple[int, ...]
 

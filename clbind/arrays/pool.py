@@ -1,18 +1,18 @@
-"""Device memory for arrays: where it comes from, and in what order queues use it."""
+"""The buffers of dropped arrays, kept for new ones."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+import threading
+from collections import deque
+from typing import NamedTuple, TypeAlias
 
-from ..events import workers
-from ..objects.commands import OUT_OF_MEMORY, QueueState
-from ..objects.memory import Buffer
-from ..objects.queue import Queue
-from ..objects.scope import foreign
-from ..runtime.errors import OpenCLError
-from ..runtime.handles import live
-from ..runtime.numbers import unsigned
+from .._api import Buffer, OpenCLError, Queue
+from .._lowlevel import OUT_OF_MEMORY, EventState, QueueState, all_queues, reaper, unsigned, unwrap
+
+_LEAST_COST = 2048  # about what the driver and clbind spend on a buffer of any size
+
+_Key: TypeAlias = tuple[int, int, bool]  # the size, the flags, and whether another queue used them last
+_Kept: TypeAlias = tuple[Buffer, EventState | None]  # with the end of that queue's commands
 
 
 class PoolStats(NamedTuple):
@@ -29,19 +29,22 @@ def size_class(size: int) -> int:
 
 
 class Pool:
-    """The buffers of dropped arrays, kept for new arrays on the queue that used them last.
+    """The buffers of a queue's dropped arrays, kept for its new arrays.
 
-    The queue's order ensures that a new owner's commands follow those of the old one.
+    The queue's order ensures that a new owner's commands follow those of the old one. A buffer that another
+    queue used last is reused only once that queue's commands on it have ended.
     """
 
     def __init__(self, cap: int) -> None:
         self._cap = cap
-        self._free: dict[tuple[int, int], list[Buffer]] = {}  # by size and flags, longest unused first
-        self._hits = self._misses = self._held = 0
+        # Guards the shelves and the counts. The bytes are summed when needed, so Ctrl-C cannot skew them.
+        self._lock = threading.RLock()
+        self._shelves: dict[_Key, deque[_Kept]] = {}  # longest unused first
+        self._hits = self._misses = 0
 
     @property
     def cap(self) -> int:
-        """The most bytes that it holds unused. Set it to 0 to turn the pool off."""
+        """The most bytes that it holds unused, with at least 2 KiB for each buffer. 0 turns the pool off."""
         return self._cap
 
     @cap.setter
@@ -52,7 +55,7 @@ class Pool:
     @property
     def stats(self) -> PoolStats:
         """Its hits, misses and held bytes."""
-        return PoolStats(self._hits, self._misses, self._held)
+        return PoolStats(self._hits, self._misses, self._held(0))
 
     def clear(self) -> None:
         """Release all that it holds."""
@@ -61,90 +64,84 @@ class Pool:
     def __repr__(self) -> str:
         return f"<clbind.Pool with a cap of {self._cap} bytes, {self.stats}>"
 
-    def _pop(self, key: tuple[int, int]) -> Buffer | None:
-        try:  # No lock, since finalisers call in.
-            buffer = self._free[key].pop()
-        except (KeyError, IndexError):
-            return None
-        self._held -= key[0]
-        return buffer
+    def _held(self, least: int) -> int:
+        return sum([max(key[0], least) * len(shelf) for key, shelf in self._shelves.copy().items()])
 
     def _trim(self, size: int) -> None:
-        for key in list(self._free):
-            while self._held > size and self._pop(key):
-                pass
+        dropped = []  # They are released after the lock, since a release may block.
+        with self._lock:
+            excess = self._held(_LEAST_COST) - size
+            for key, shelf in self._shelves.copy().items() if excess > 0 else ():
+                while shelf and excess > 0:
+                    dropped.append(shelf.popleft())
+                    excess -= max(key[0], _LEAST_COST)
+                if not shelf:
+                    self._shelves.pop(key, None)
 
-    def _give(self, buffer: Buffer, flags: int) -> None:
-        if (size := buffer._size) <= self._cap:
-            if self._held + size > self._cap:
-                self._trim(self._cap - size)
-            self._held += size
-            kept = self._free.pop((size, flags), [])
-            kept.append(buffer)
-            self._free[size, flags] = kept
+    def _give(self, buffer: Buffer, size: int, flags: int, stranger: QueueState | None) -> None:
+        if max(size, _LEAST_COST) <= self._cap:
+            end = stranger.end() if stranger else None
+            key, spare = (size, flags, end is not None), deque[_Kept]()
+            with self._lock:
+                shelf = self._shelves.pop(key, spare)
+                shelf.append((buffer, end))
+                self._shelves[key] = shelf
+            self._trim(self._cap)
 
-    def _take(self, queue: Queue, size: int, flags: int) -> Buffer:
+    def _reuse(self, size: int, flags: int) -> Buffer | None:
+        with self._lock:
+            key = size, flags, False
+            if shelf := self._shelves.get(key):
+                buffer = shelf.pop()[0]
+            elif (shelf := self._shelves.get(key := (size, flags, True))) and _has_ended(shelf):
+                buffer = shelf.popleft()[0]
+            else:
+                self._misses += 1
+                return None
+            self._hits += 1
+            if not shelf:
+                self._shelves.pop(key, None)
+            return buffer
+
+    def _take(self, queue: Queue, size: int, flags: int) -> tuple[Buffer, int]:
+        """A buffer of at least this size, and its size."""
         if (rounded := size_class(size)) <= self._cap:
             size = rounded
-        if buffer := self._pop((size, flags)):
-            self._hits += 1
-            return buffer
-        self._misses += 1
+        if buffer := self._reuse(size, flags):
+            return buffer, size
         try:
-            return _allocate(queue, size, flags)
+            return _allocate(queue, size, flags), size
         except OpenCLError as failure:
             if failure.code not in OUT_OF_MEMORY:
                 raise
-        for reference in _pools.keyrefs():
-            if lane := reference():
-                _pools[lane].clear()
-        workers.reaper.drain()
-        return _allocate(queue, size, flags)
+        for each in all_queues():
+            if pool := each.attachments.get(Pool):
+                pool.clear()
+        reaper.drain()
+        return _allocate(queue, size, flags), size
+
+
+def _has_ended(shelf: deque[_Kept]) -> bool:
+    """Whether the oldest buffer is free. If a user event failed its marker, that will never be known."""
+    while shelf and (end := shelf[0][1]) and (status := end.poll()) <= 0:
+        if not status:
+            return True
+        shelf.popleft()
+    return False
 
 
 def _allocate(queue: Queue, size: int, flags: int) -> Buffer:
     buffer = queue.context.buffer(flags, size)
-    if queue._lane.quirks.allocates_lazily:  # Learn now whether there is room.
-        queue.fill_buffer(buffer, b"\0", 0, 1, event=False)
+    if unwrap(queue, QueueState, "the queue", "clCreateBuffer").quirks.allocates_lazily:
+        queue.fill_buffer(buffer, b"\0", 0, 1, event=False)  # Learn now whether there is room.
     return buffer
-
-
-_pools: WeakKeyDictionary[QueueState, Pool] = WeakKeyDictionary()
 
 
 def memory_pool(queue: Queue) -> Pool:
     """The pool behind a queue's arrays. Its cap is an eighth of the device's memory, up to 2 GiB."""
-    lane = live(queue, Queue, "the queue", "clCreateBuffer")._lane
-    if (pool := _pools.get(lane)) is None:
-        cap = min(lane.scope.memory_size // 8, lane.scope.largest_allocation, 2 << 30)
+    state = unwrap(queue, QueueState, "the queue", "clCreateBuffer")
+    if (pool := state.attachments.get(Pool)) is None:
+        cap = min(state.context.memory_size // 8, state.context.largest_allocation, 2 << 30)
         # Spare bytes would hide a kernel's stray accesses from the simulator.
-        pool = _pools.setdefault(lane, Pool(0 if lane.quirks.runs_in_caller else cap))
-    return pool
-
-
-class Storage:
-    """The memory that an array and its views share."""
-
-    __slots__ = ("buffer", "flags", "lane", "nbytes", "pool")
-
-    def __init__(self, queue: Queue, nbytes: int, flags: int = 0, buffer: Buffer | None = None) -> None:
-        self.pool = None  # where the buffer goes afterwards; nowhere once others may hold it
-        pool = None if buffer else memory_pool(queue)
-        self.buffer: Buffer = pool._take(queue, nbytes or 1, flags) if pool else buffer  # type: ignore[assignment]
-        self.lane, self.nbytes, self.flags, self.pool = queue._lane, nbytes, flags, pool
-
-    def on(self, queue: Queue) -> Buffer:
-        """The buffer, once the queue's next command is sure to follow all earlier uses."""
-        lane = queue._lane
-        if lane is not self.lane:
-            if lane.scope is not self.lane.scope:
-                raise foreign(self.buffer, "the array's buffer", "Array")
-            queue.barrier(Queue._of(self.lane).marker(), event=False)
-            self.lane, self.pool = lane, self.pool and memory_pool(queue)
-        elif not lane.in_order:
-            queue.barrier(event=False)
-        return self.buffer
-
-    def __del__(self) -> None:
-        if self.pool:
-            self.pool._give(self.buffer, self.flags)
+        pool = state.attachments.setdefault(Pool, Pool(0 if state.quirks.runs_in_caller else cap))
+    return pool  # type: ignore[no-any-return]

@@ -7,11 +7,9 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from .._api import Buffer, Event, Queue
+from .._lowlevel import reaper, state_of, wait_status
 from ..arrays.dtypes import HostArray
-from ..events import workers
-from ..objects.event import Event
-from ..objects.memory import Buffer
-from ..objects.queue import Queue
 from .backing import Borrowed, Paged
 from .stats import Stats
 
@@ -63,8 +61,8 @@ class DeviceTier:
         if slot.in_use:
             self.queue.finish()
         done, slot.idle_after = slot.idle_after, None
-        if done and not done._doomed:
-            done.wait()
+        if done and wait_status(state_of(done)):
+            self.queue.finish()  # If a user event failed the marker, commands ahead of it may still run.
 
     def write_back(self, slot: Slot) -> None:
         """Bring the backing up to date with a slot."""
@@ -118,7 +116,7 @@ class DeviceTier:
                 slot = victim
             else:
                 self.release(victim)
-                workers.reaper.drain()  # so that the memory is free before more is taken
+                reaper.drain()  # so that the memory is free before more is taken
         if slot:
             self._settle(slot)
             self.spare.remove(slot)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from ..arrays.array import Array
-from ..arrays.layouts import packed
-from ..arrays.pool import Storage
-from ..objects import staging
-from ..objects.memory import BufferObj
+from .._api import Buffer
+from .._lowlevel import Job, staging, state_of, wrap
+from ..arrays.array import Array, array_in, with_buffer
 from .backing import Borrowed
 from .device_tier import DeviceTier, Slot
 from .segmented import SegmentedArray
@@ -72,7 +71,7 @@ class Segments:
             )
         # The same cut for any number of arrays, where it fits, lets later passes find segments in place.
         size = min(budget // _SEGMENTS_PER_BUDGET, _LARGEST_SEGMENT)
-        staged = store._device.transfers._lane.stages and budget // 4 >= staging.SMALLEST_TRANSFER
+        staged = state_of(store._device.transfers).stages and budget // 4 >= staging.SMALLEST_TRANSFER
         if budget >= _EFFICIENT_SEGMENT:
             size = max(size, min(_STAGED_SEGMENT if staged else _EFFICIENT_SEGMENT, budget // 4))
         rows = max(min(size // widest, length), 1)
@@ -83,30 +82,86 @@ class Segments:
     def __len__(self) -> int:
         return -(-self._length // self._rows)
 
-    def __iter__(self) -> _Pass:
-        return _Pass(self)
+    def __iter__(self) -> Iterator[tuple[Segment, ...]]:
+        # A generator, so that a Ctrl-C between two steps lands inside the `try`.
+        loop = _Loop(self)
+        try:
+            while step := loop.report(self._store._call(loop.run.advance)):
+                yield step
+        except BaseException:
+            loop.close()
+            raise
 
-    def __aiter__(self) -> _Pass:
-        return _Pass(self)
+    def __aiter__(self) -> _AsyncLoop:
+        return _AsyncLoop(self)
 
     def __repr__(self) -> str:
         return f"<clbind.Segments, {len(self)} steps of {self._rows} rows>"
 
 
-class _Pass:
-    """An iterator that tidies up as soon as it is dropped, which an asynchronous generator would not."""
+class _Loop:
+    """The caller's end of a pass."""
 
     def __init__(self, plan: Segments) -> None:
-        self.plan, self.store = plan, plan._store
+        self.plan, self.run, self._reported = plan, Pass(plan, weakref.ref(self)), 0
+
+    def report(self, step: tuple[Segment, ...] | None) -> tuple[Segment, ...] | None:
+        """Tell of the rows before a step, and return it."""
+        done = step[0].start if step else self.plan._length
+        rows, self._reported = done - self._reported, done
+        if rows and self.plan._progress:
+            self.plan._progress(rows)
+        return step
+
+    def start_closing(self) -> Job[None]:
+        return self.plan._store._worker.submit(self.run.close, self.plan._store._device)
+
+    def close(self) -> None:
+        closing = self.start_closing()
+        if not self.plan._store._worker.thread.is_current():  # The collector may end a loop on any thread.
+            closing.result()
+
+
+class _AsyncLoop(_Loop):
+    """An iterator that tidies up as soon as it is dropped, which an asynchronous generator would not."""
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> tuple[Segment, ...]:
+        from anyio import CancelScope
+
+        try:
+            step = self.report(await self.plan._store._submit(self.run.advance).result_async())
+        except GeneratorExit:
+            raise
+        except BaseException:
+            with CancelScope(shield=True):
+                await self.start_closing().result_async()
+            raise
+        if step is None:
+            raise StopAsyncIteration
+        return step
+
+    def __del__(self) -> None:
+        if not self.run.ended:
+            self.close()
+
+
+class Pass:
+    """One loop's segments. Only the store's thread changes it."""
+
+    def __init__(self, plan: Segments, loop: weakref.ref[_Loop]) -> None:
+        self.plan, self.store, self._loop = plan, plan._store, loop
         self.start = self.stop = 0
         self.slots: list[Slot] = []  # in use by this step
-        self.lent: list[tuple[Role, Slot, Storage]] = []
+        self.lent: list[tuple[Role, Slot, Array]] = []
         self.retired: list[Slot] = []  # scratch that the last step's kernel may still use
-        self.open = False
-        with self.store._opened():
-            if self.store._looping:
-                raise RuntimeError("a store runs one loop over segments at a time")
-            self.open = self.store._looping = True
+        self.ended = False
+
+    def is_abandoned(self) -> bool:
+        """Whether a Ctrl-C kept its loop from closing it."""
+        return self._loop() is None
 
     def _resident(self, tier: DeviceTier, array: SegmentedArray) -> Slot:
         contents, span = array._contents, array._span(self.start, self.stop)
@@ -139,26 +194,17 @@ class _Pass:
             slot = self._scratch(tier, array, role.halo)
             tier.load(slot, array._contents, array._span(first, last))
         # A wrapper of its own is released after the step, so an array that is kept cannot show later rows.
-        lent = BufferObj._of(slot.buffer._handle, slot.buffer._scope, slot.buffer._size)
-        storage = Storage(queue, len(array._span(first, last)), buffer=lent)
-        self.lent.append((role, slot, storage))
-        layout = packed((last - first, *array.shape[1:]), array.dtype.itemsize)
-        return Segment(
-            Array._of(queue, storage, layout, array.dtype),
-            self.start,
-            self.stop,
-            self.start - first,
-            last - self.stop,
-        )
+        lent = array_in(queue, wrap(state_of(slot.buffer)), (last - first, *array.shape[1:]), array.dtype)
+        self.lent.append((role, slot, lent))
+        return Segment(lent, self.start, self.stop, self.start - first, last - self.stop)
 
     def _end_step(self, tier: DeviceTier, *, complete: bool) -> None:
         queue, lent, slots = tier.queue, self.lent, self.slots
         self.lent, self.slots = [], []
         for slot in slots:
             slot.in_use = False
-        for _, _, storage in lent:
-            storage.on(queue)
-            storage.buffer.release()
+        for _, _, array in lent:
+            with_buffer(array, queue, Buffer.release)
         done = queue.marker() if slots else None
         queue.flush()
         for slot in slots:
@@ -174,68 +220,30 @@ class _Pass:
                 tier.own(slot, role.array._contents, span)
                 slot.dirty = True
 
-    def _advance(self) -> tuple[Segment, ...] | None:
-        try:
-            with self.store._opened() as tier:
-                if self.open:
-                    self._end_step(tier, complete=True)
-                    self.start, self.stop = self.stop, min(self.stop + self.plan._rows, self.plan._length)
-                if self.open and self.start < self.stop:
-                    return tuple(self._segment(tier, role) for role in self.plan._roles)
-        except BaseException:
-            self.close()
-            raise
-        self.close()
+    def advance(self, tier: DeviceTier) -> tuple[Segment, ...] | None:
+        """End the current step, and begin the next if there is one."""
+        if self.ended:
+            return None
+        if self.store._pass not in (None, self):
+            raise RuntimeError("a store runs one loop over segments at a time")
+        self.store._pass = self
+        self._end_step(tier, complete=True)
+        self.start, self.stop = self.stop, min(self.stop + self.plan._rows, self.plan._length)
+        if self.start < self.stop:
+            return tuple(self._segment(tier, role) for role in self.plan._roles)
+        self.close(tier)
         return None
 
-    def _report(self, rows: int) -> None:
-        try:
-            if rows and self.plan._progress:
-                self.plan._progress(rows)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
+    def close(self, tier: DeviceTier) -> None:
         """End the pass, and bring every caller's array up to date."""
-        with self.store._lock:
-            if not self.open or self.store._closed:
-                return
-            self.open = self.store._looping = False
-            tier = self.store._device
-            self._end_step(tier, complete=False)
-            self._end_step(tier, complete=False)  # Scratch becomes spare one step after its use.
-            for role in self.plan._roles:
-                backing = role.array._contents.backing
-                # The caller may change a writable array at any time, so no copy of it can be trusted later.
-                if isinstance(backing, Borrowed) and backing.bytes.flags.writeable:
-                    tier.clear(role.array._contents, range(role.array.nbytes))
-
-    __del__ = close
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> tuple[Segment, ...]:
-        rows, step = self.stop - self.start, self._advance()
-        self._report(rows)
-        if step is None:
-            raise StopIteration
-        return step
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> tuple[Segment, ...]:
-        from anyio import to_thread
-
-        rows, advance = self.stop - self.start, [self._advance]
-        try:  # The worker must not keep this iterator, or `break` would not end the pass.
-            step = await to_thread.run_sync(lambda: advance.pop()())
-        except BaseException:
-            self.close()
-            raise
-        self._report(rows)
-        if step is None:
-            raise StopAsyncIteration
-        return step
+        self.ended = True
+        if self.store._pass is not self:
+            return
+        self.store._pass = None
+        self._end_step(tier, complete=False)
+        self._end_step(tier, complete=False)  # Scratch becomes spare one step after its use.
+        for role in self.plan._roles:
+            backing = role.array._contents.backing
+            # The caller may change a writable array at any time, so no copy of it can be trusted later.
+            if isinstance(backing, Borrowed) and backing.bytes.flags.writeable:
+                tier.clear(role.array._contents, range(role.array.nbytes))

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays.dtypes import DType, HostArray
 from ..arrays.layouts import Shape
 from .backing import Borrowed
-from .device_tier import Contents
+from .device_tier import Contents, DeviceTier
 
 if TYPE_CHECKING:
     from .store import Residency
@@ -54,20 +54,19 @@ class SegmentedArray:
 
     def _read(self, start: int, stop: int) -> HostArray:
         rows = np.empty((stop - start, *self.shape[1:]), self.dtype)
-        with self._store._opened() as tier:
-            tier.read(self._contents, self._span(start, stop), rows.reshape(-1).view(np.uint8))
+        into = rows.reshape(-1).view(np.uint8)
+        self._store._call(DeviceTier.read, self._contents, self._span(start, stop), into)
         return rows
 
-    def _write(self, start: int, rows: HostArray) -> None:
+    def _write(self, tier: DeviceTier, start: int, rows: HostArray) -> None:
         span, data = self._span(start, start + len(rows)), rows.reshape(-1).view(np.uint8)
-        with self._store._opened() as tier:
-            self._check_writable()
-            for _, slot in list(self._contents.parts(span)):
-                if slot:  # Saved first, so that nothing is lost if there is no room for the new bytes.
-                    tier.clear(self._contents, slot.span)
-            for part, memory in self._contents.backing.pieces(span, writing=True):
-                assert memory is not None
-                memory[:] = data[part.start - span.start : part.stop - span.start]
+        self._check_writable()
+        for _, slot in list(self._contents.parts(span)):
+            if slot:  # Saved first, so that nothing is lost if there is no room for the new bytes.
+                tier.clear(self._contents, slot.span)
+        for part, memory in self._contents.backing.pieces(span, writing=True):
+            assert memory is not None
+            memory[:] = data[part.start - span.start : part.stop - span.start]
 
     def _select(self, index: Any) -> tuple[range, tuple[Any, ...], bool]:
         """The rows that an index picks, the index within each, and whether the first axis is dropped."""
@@ -121,4 +120,4 @@ class SegmentedArray:
                 np.empty((stop - start, *self.shape[1:]), self.dtype) if complete else self._read(start, stop)
             )
             data[:: rows.step, *rest] = given[block]
-            self._write(start, data)
+            self._store._call(self._write, start, data)

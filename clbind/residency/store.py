@@ -5,33 +5,28 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from itertools import permutations
 from math import prod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
+from .._api import Queue
+from .._lowlevel import Job, QueueState, Worker, host, staging, state_of, unsigned, unwrap, wrong_type
 from ..arrays.array import described
 from ..arrays.dtypes import DType, HostArray
 from ..arrays.layouts import Shape
-from ..events.callbacks import INTERRUPT
-from ..objects import staging
-from ..objects.queue import Queue
-from ..runtime import host
-from ..runtime.errors import wrong_type
-from ..runtime.handles import live
-from ..runtime.numbers import unsigned
 from .backing import Borrowed, HostTier, Paged
 from .device_tier import Contents, DeviceTier
-from .passes import Role, Segments
+from .passes import Pass, Role, Segments
 from .segmented import SegmentedArray
 from .stats import Stats, Usage
+
+_T = TypeVar("_T")
 
 
 def _budget(given: int | None, default: int, name: str) -> Usage:
@@ -49,7 +44,8 @@ class Residency:
         self, queue: Queue, compute_resident_size: int | None = None, host_resident_size: int | None = None,
         file_resident_size: int | None = None, directory: str | os.PathLike[str] | None = None,
     ) -> None:  # fmt: skip
-        self.queue, device = queue, live(queue, Queue, "the queue", "Residency").device
+        unwrap(queue, QueueState, "the queue", "Residency")
+        self.queue, device = queue, queue.device
         folder = os.path.abspath(tempfile.gettempdir() if directory is None else directory)
         memory = device.global_mem_size
         host_memory = (
@@ -65,23 +61,35 @@ class Residency:
             _budget(file_resident_size, shutil.disk_usage(folder).free * 4 // 5, "file_resident_size"),
         )
         transfers, chunks = queue.context.queue(device), staging.COPIERS * staging.CHUNK_SIZE
-        transfers._lane.stages &= 4 * chunks <= stats.host.budget
-        stats.host._add(chunks * transfers._lane.stages)
+        if 4 * chunks > stats.host.budget:
+            state_of(transfers).forgo_staging()
+        stats.host._add(chunks * state_of(transfers).stages)
         self._host, self._device = HostTier(stats, folder), DeviceTier(queue, transfers, stats)
-        self._lock = threading.RLock()
+        # All that changes the store runs here, where no other thread and no Ctrl-C finds it half changed.
+        self._worker = Worker("clbind-residency")
+        weakref.finalize(self, self._worker.stop).atexit = False
         self._contents: set[Contents] = set()
         self._dropped: list[Contents] = []  # noted by finalisers, and freed at the next use
-        self._looping = self._closed = False
+        self._pass: Pass | None = None
+        self._closed = False
 
-    @contextmanager
-    def _opened(self) -> Iterator[DeviceTier]:
-        # A callback that used the store in the middle of a move would find it half changed.
-        with INTERRUPT.scope_block(), self._lock:
-            if self._closed:
-                raise ValueError("the store has been closed")
-            while self._dropped:
-                self._free(self._dropped.pop())
-            yield self._device
+    def _submit(self, work: Callable[..., _T], *arguments: Any) -> Job[_T]:
+        """Have the store's thread call `work(tier, *arguments)`."""
+        return self._worker.submit(self._run, work, arguments)
+
+    def _call(self, work: Callable[..., _T], *arguments: Any) -> _T:
+        if self._worker.thread.is_current():
+            raise RuntimeError("a finaliser used a store in the middle of the store's own work")
+        return self._submit(work, *arguments).result()
+
+    def _run(self, work: Callable[..., _T], arguments: tuple[Any, ...]) -> _T:
+        if self._closed:
+            raise ValueError("the store has been closed")
+        if self._pass and self._pass.is_abandoned():
+            self._pass.close(self._device)
+        while self._dropped:
+            self._free(self._dropped.pop())
+        return work(self._device, *arguments)
 
     def _free(self, contents: Contents) -> None:
         for slot in list(contents.slots):
@@ -92,10 +100,7 @@ class Residency:
     @property
     def stats(self) -> Stats:
         """A snapshot of each tier's usage and of the bytes moved."""
-        if self._closed:
-            return deepcopy(self._stats)
-        with self._opened():
-            return deepcopy(self._stats)
+        return deepcopy(self._stats) if self._closed else self._call(lambda _: deepcopy(self._stats))
 
     def _add(self, shape: Shape, dtype: DType, backing: Borrowed | Paged) -> SegmentedArray:
         if not shape:
@@ -109,10 +114,12 @@ class Residency:
                 raise ValueError(
                     f"one row has {array._row_size} bytes, but {name}_resident_size is {usage.budget}"
                 )
-        with self._opened():
-            self._contents.add(array._contents)
-            weakref.finalize(array, self._dropped.append, array._contents)
+        self._call(self._register, array)
         return array
+
+    def _register(self, tier: DeviceTier, array: SegmentedArray) -> None:
+        self._contents.add(array._contents)
+        weakref.finalize(array, self._dropped.append, array._contents)
 
     def array(self, shape: Any, dtype: npt.DTypeLike) -> SegmentedArray:
         """A new array of zeros, which takes room only as it is written."""
@@ -148,32 +155,35 @@ class Residency:
         if len({len(array) for array in arrays}) != 1:
             raise ValueError(f"segments needs arrays with the same number of rows, not {arrays}")
         roles = [Role(a, halo * (a in read), a in write or a in overwrite, a in overwrite) for a in arrays]
-        with self._opened():
-            for role in roles:
-                _check_role(role, role.array in read or role.array in write)
-            for role, other in permutations(roles, 2):
-                ours, theirs = role.array._contents.backing, other.array._contents.backing
-                borrowed = isinstance(ours, Borrowed) and isinstance(theirs, Borrowed)
-                if role.writes and borrowed and np.may_share_memory(ours.bytes, theirs.bytes):  # type: ignore[union-attr]
-                    raise ValueError(
-                        f"{role.array!r} is written, and shares its memory with another of the arrays"
-                    )
+        if self._closed:
+            raise ValueError("the store has been closed")
+        for role in roles:
+            _check_role(role, role.array in read or role.array in write)
+        for role, other in permutations(roles, 2):
+            ours, theirs = role.array._contents.backing, other.array._contents.backing
+            borrowed = isinstance(ours, Borrowed) and isinstance(theirs, Borrowed)
+            if role.writes and borrowed and np.may_share_memory(ours.bytes, theirs.bytes):  # type: ignore[union-attr]
+                raise ValueError(
+                    f"{role.array!r} is written, and shares its memory with another of the arrays"
+                )
         return Segments(self, roles, progress)
 
     def close(self) -> None:
         """Free the memory and delete the files. The callers' own arrays have all their writes."""
-        with self._lock:
-            if self._closed:
-                return
-            self._closed, tier = True, self._device
-            for slot in tier.slots:
-                if slot.owner and isinstance(slot.owner.backing, Borrowed):
-                    tier.write_back(slot)
-            for contents in list(self._contents):
-                self._free(contents)
-            self._stats.compute.resident = self._stats.host.resident = 0
-            tier.slots.clear()
-            tier.spare.clear()
+        self._worker.submit(self._close).result()
+
+    def _close(self) -> None:
+        if self._closed:
+            return
+        self._closed, self._pass, tier = True, None, self._device
+        for slot in tier.slots:
+            if slot.owner and isinstance(slot.owner.backing, Borrowed):
+                tier.write_back(slot)
+        for contents in list(self._contents):
+            self._free(contents)
+        self._stats.compute.resident = self._stats.host.resident = 0
+        tier.slots.clear()
+        tier.spare.clear()
 
     def __del__(self) -> None:
         for contents in getattr(self, "_contents", ()):  # Their cycles would keep memory and files longer.

@@ -6,13 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..objects.default import default_queue
-from ..objects.device import Device
-from ..objects.kernel import Kernel
-from ..objects.platform import Platform, platforms
-from ..runtime import constants as c
-from ..runtime.errors import OpenCLError
-from ..runtime.handles import Object
+from .._api import Device, Kernel, Object, OpenCLError, Platform, default_queue, platforms
+from .._lowlevel import constants as c
 from .demo import demo
 from .doctor import doctor
 

@@ -5,8 +5,8 @@ import zlib
 from itertools import count
 from pathlib import Path
 
-from ..objects.default import default_queue
-from ..runtime import constants as c
+from .._api import default_queue
+from .._lowlevel import constants as c
 
 WIDTH, HEIGHT = 960, 540
 

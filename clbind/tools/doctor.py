@@ -7,9 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..objects.default import devices_by_index
-from ..runtime import constants as c
-from ..runtime import library
+from .._lowlevel import constants as c
+from .._lowlevel import devices_by_index, library
 from .pack import pack, unpack
 
 _PATIENCE = 120  # seconds for one child

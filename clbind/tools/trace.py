@@ -2,34 +2,31 @@
 
 import json
 import os
+import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..events import gates, waits
-from ..events.state import lock
-from ..objects.commands import recorders
-from ..objects.event import Event
-from ..runtime import constants as c
-from ..runtime.errors import enum2str
-from ..runtime.info import uint, ulong
-from ..runtime.native import lib
+from .._api import Event, enum2str
+from .._lowlevel import EventState, is_gated, recorders, wait_status, wrap
+from .._lowlevel import constants as c
 
 _BACKLOG = 1000  # events to hold before reading the finished ones
 
 
 class _Timeline:
     def __init__(self) -> None:
-        self.waiting: deque[tuple[Event, int, str | int | None]] = deque()
+        self.lock = threading.RLock()  # Any thread may record.
+        self.waiting: deque[tuple[EventState, str | int | None]] = deque()
         self.slices: list[dict[str, Any]] = []
         self.labels: list[dict[str, Any]] = []
         self.numbers: dict[object, int] = {}  # of devices and queues
 
-    def record(self, event: Event, detail: str | int | None) -> None:
-        with lock:
-            self.waiting.append((event, event._handle, detail))
-            while len(self.waiting) > _BACKLOG and self.waiting[0][0]._status(self.waiting[0][1]) <= 0:
+    def record(self, event: EventState, detail: str | int | None) -> None:
+        with self.lock:
+            self.waiting.append((event, detail))
+            while len(self.waiting) > _BACKLOG and self.waiting[0][0].poll() <= 0:
                 self._read(*self.waiting.popleft())
 
     def _number(self, key: object, kind: str, name: str, process: int = 0) -> int:
@@ -41,15 +38,15 @@ class _Timeline:
             )
         return self.numbers[key]
 
-    def _read(self, event: Event, handle: int, detail: str | int | None) -> None:
-        if event._status(handle) != c.COMPLETE or not (lane := event._lane):
+    def _read(self, state: EventState, detail: str | int | None) -> None:
+        if state.poll() != c.COMPLETE or not (queue := state.queue):
             return
-        stamps = c.PROFILING_COMMAND_START, c.PROFILING_COMMAND_END
-        start, end = (ulong.ask(lib.clGetEventProfilingInfo, handle, name) for name in stamps)
-        command = event._command_type or uint.ask(lib.clGetEventInfo, handle, c.EVENT_COMMAND_TYPE)
-        kind = enum2str(command).removeprefix("COMMAND_").lower()
-        process = self._number(int(lane.device._handle), "process", lane.device.name)
-        place = {"pid": process, "tid": self._number(lane.key, "thread", "queue", process)}
+        # The copy that ends a launch on a view stands for the kernel, but has a slice of its own here.
+        event: Event = wrap(EventState(queue, state.handle, 0, state.known_type))
+        start, end = event.profiling_command_start, event.profiling_command_end
+        kind = enum2str(event.command_type).removeprefix("COMMAND_").lower()
+        process = self._number(int(queue.device.handle), "process", queue.device.name)
+        place = {"pid": process, "tid": self._number(queue.key, "thread", "queue", process)}
         about = {"name": detail if isinstance(detail, str) else kind, "cat": kind}
         sizes = {"args": {"bytes": detail}} if isinstance(detail, int) else {}
         if start:  # Some drivers time no markers.
@@ -58,10 +55,10 @@ class _Timeline:
             )
 
     def document(self) -> dict[str, Any]:
-        for event, handle, detail in self.waiting:
-            if not gates.is_gate(event, handle):
-                waits.settle(event, handle)
-                self._read(event, handle, detail)
+        for event, detail in self.waiting.copy():
+            if not is_gated(event):
+                wait_status(event)
+                self._read(event, detail)
         zero: dict[int, int] = {}  # Each device has its own clock.
         for each in sorted(self.slices, key=lambda each: each["ts"]):
             each["ts"] = (each["ts"] - zero.setdefault(each["pid"], each["ts"])) / 1e3

@@ -8,17 +8,12 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
-from ..arrays.array import Array
+from .._api import Context, Event, Image, Kernel, Queue
+from .._lowlevel import ImageParameter, Source, as_events, from_source, read_source, state_of, wrap
+from .._lowlevel import constants as c
+from ..arrays.array import Array, with_buffer
 from ..arrays.dtypes import VECTORS, dtype
 from ..arrays.images import image_format
-from ..kernels.parameters import ImageParameter
-from ..objects.context import Context
-from ..objects.event import Event, as_events
-from ..objects.image import Image
-from ..objects.kernel import Kernel
-from ..objects.queue import Queue
-from ..objects.sources import Source, read_source
-from ..runtime import constants as c
 
 
 @dataclass
@@ -76,8 +71,7 @@ class Candidate:
     local_size: Any
 
     def build(self, context: Context) -> Kernel:
-        program = context.program_with_source(self.code)
-        program._state.folder = self.folder
+        program = wrap(from_source(state_of(context), self.code, self.folder))
         return context.build_program(program, self.pattern.options).kernel(self.pattern.kernel)
 
     def launch(
@@ -86,20 +80,19 @@ class Candidate:
         if self.pattern.memory != "image":
             return kernel(queue, self.global_size, self.local_size, *args, wait=wait, event=event)
         values, written, wait = list(args), [], as_events(wait)
-        for index, (parameter, array) in enumerate(zip(kernel._state.bound().parameters, args, strict=False)):
+        for index, (parameter, array) in enumerate(
+            zip(state_of(kernel).bind().parameters, args, strict=False)
+        ):
             if isinstance(parameter, ImageParameter) and isinstance(array, Array):
                 values[index] = _as_image(queue, array, wait)
                 written += [index] * (parameter.forbidden != c.MEM_WRITE_ONLY)
-        ready = queue.barrier(*wait) if wait or not queue._lane.in_order else None
+        ready = queue.barrier(*wait) if wait or not state_of(queue).in_order else None
         done = kernel(queue, self.global_size, self.local_size, *values, wait=[ready] if ready else ())
         for index in written:
             image, packed = values[index], Array(queue, args[index].shape, args[index].dtype)
-            queue.copy_image_to_buffer(
-                image, packed._storage.on(queue), 0, 0, 0, image.width, image.height, 1, 0, done
-            )
+            _unpack_image(queue, image, packed, done)
             args[index].set(packed)
-            args[index]._storage.on(queue)
-            done = queue.marker()
+            done = with_buffer(args[index], queue, lambda _: queue.marker())
         return done if event else None
 
 
@@ -113,6 +106,15 @@ def _as_image(queue: Queue, array: Array, wait: tuple[Event | None, ...]) -> Ima
     image = queue.context.image2d(c.MEM_READ_WRITE, *format, *array.shape[::-1])
     if wait:
         array.queue.barrier(*wait, event=False)
-    packed = array if array._layout.contiguous else array.copy()
-    queue.copy_buffer_to_image(packed._storage.on(queue), image, packed.offset, 0, 0, 0, *image._lengths)
+    rows, columns = array.shape
+    packed = (
+        array if array.strides == (columns * array.dtype.itemsize, array.dtype.itemsize) else array.copy()
+    )
+    place = packed.offset, 0, 0, 0, columns, rows, 1
+    with_buffer(packed, queue, lambda buffer: queue.copy_buffer_to_image(buffer, image, *place))
     return image
+
+
+def _unpack_image(queue: Queue, image: Image, into: Array, after: Event | None) -> None:
+    place = 0, 0, 0, image.width, image.height, 1, 0
+    with_buffer(into, queue, lambda buffer: queue.copy_image_to_buffer(image, buffer, *place, after))

@@ -6,14 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .._api import Buffer, Event, Image, Kernel, Queue
+from .._lowlevel import EventState, recorders, state_of, wrap
+from .._lowlevel import constants as c
 from ..arrays.array import Array
-from ..objects.commands import recorders
-from ..objects.event import Event
-from ..objects.image import Image
-from ..objects.kernel import Kernel
-from ..objects.memory import Buffer
-from ..objects.queue import Queue
-from ..runtime import constants as c
 from .patterns import Candidate
 
 
@@ -26,7 +22,7 @@ def _saved(queue: Queue, value: object) -> Callable[[], object] | None:
         queue.copy_buffer(value, copy, 0, 0, value.size)
         return partial(queue.copy_buffer, copy, value, 0, 0, value.size)
     if isinstance(value, Image):
-        width, height, depth = value._lengths
+        width, height, depth = state_of(value).lengths
         copy = queue.context.buffer(c.MEM_READ_WRITE, width * height * depth * value.element_size)
         queue.copy_image_to_buffer(value, copy, 0, 0, 0, width, height, depth, 0)
         return partial(queue.copy_buffer_to_image, copy, value, 0, 0, 0, 0, width, height, depth)
@@ -58,9 +54,9 @@ class Trials:
         """The device's seconds for one launch from the first contents, with the copies that it needs."""
         events: list[Event] = []
 
-        def record(event: Event, detail: object) -> None:
-            if event._lane is self.queue._lane and detail is not None:
-                events.append(event)
+        def record(event: EventState, detail: object) -> None:
+            if event.queue is state_of(self.queue) and detail is not None:
+                events.append(wrap(event))
 
         self.restore()
         recorders.append(record)

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 from typing import Any, NamedTuple, cast
 
+from .._api import Buffer, BuildError, Event, Image, Kernel, OpenCLError, Queue
+from .._lowlevel import QueueState, error, state_of, unwrap
+from .._lowlevel import constants as c
 from ..arrays.array import Array
-from ..objects.commands import Waits
-from ..objects.event import Event
-from ..objects.image import Image
-from ..objects.kernel import Kernel
-from ..objects.memory import Buffer
-from ..objects.queue import Queue
-from ..runtime import constants as c
-from ..runtime.errors import BuildError, OpenCLError, error
-from ..runtime.handles import live
 from . import cache
 from .patterns import Candidate, Pattern
 from .trials import Trials
@@ -59,7 +53,7 @@ def _shapes(args: tuple[Any, ...]) -> list[object]:
     return [
         (each.shape, each.dtype) if isinstance(each, Array)
         else each.size if isinstance(each, Buffer)
-        else (each._lengths, each.format) if isinstance(each, Image)
+        else (state_of(each).lengths, each.format) if isinstance(each, Image)
         else None
         for each in args
     ]  # fmt: skip
@@ -81,7 +75,7 @@ class Tuned:
         self._candidate, self._shapes = candidate, _shapes(args)
 
     def __call__(
-        self, queue: Queue, *args: Any, wait: Waits | Event = (), event: bool = True
+        self, queue: Queue, *args: Any, wait: Sequence[Event | None] | Event = (), event: bool = True
     ) -> Event | None:
         if (shapes := _shapes(args)) != self._shapes:  # The work sizes would not fit.
             raise ValueError(
@@ -142,7 +136,8 @@ def tune(
     Each starts from the arguments' present contents, which are back at the end. The outcome is remembered
     on disk, so a later run builds and checks only the winner.
     """
-    device, args = live(queue, Queue, "the queue", "tune").device, tuple(args)
+    unwrap(queue, QueueState, "the queue", "tune")
+    device, args = queue.device, tuple(args)
     candidates = [candidate for pattern in patterns for candidate in pattern._candidates()]
     if not candidates:
         raise ValueError("tune needs at least one pattern")

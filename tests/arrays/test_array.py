@@ -232,7 +232,7 @@ def test_one_build_for_a_context_which_arrays_do_not_keep_alive(device, monkeypa
     monkeypatch.setattr(cl.Program, "build", lambda *arguments: (builds.append(1), build(*arguments)))
     for dtype in "f4", "u1":
         cl.zeros(context.queue(device), (4, 4), dtype).T.get()
-    state = weakref.ref(context._scope)
+    state = weakref.ref(context._state)
     del context
     eventually(lambda: state() is None)
     assert len(builds) == 1

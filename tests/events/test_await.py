@@ -37,10 +37,8 @@ async def test_many_tasks_on_one_event(ctx, queue):
             tasks.start_soon(wait)
         await anyio.wait_all_tasks_blocked()
         assert not woken
-        assert (
-            len([t for t in threading.enumerate() if t.name.startswith("clbind-") and "copier" not in t.name])
-            <= 3
-        )
+        ours = [t for t in threading.enumerate() if t.name.startswith("clbind-")]
+        assert len([t for t in ours if not t.name.startswith(("clbind-copier", "clbind-residency"))]) <= 4
         gate.set_status(cl.COMPLETE)
     assert woken == [cl.COMPLETE] * 300
 
@@ -139,7 +137,7 @@ def test_loops_in_several_threads_and_one_after_another(ctx, queue):
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-def test_a_closed_loops_callback_becomes_an_interrupt(ctx, backend):
+def test_a_closed_loops_callback_goes_to_the_thread(ctx, backend):
     gate, seen = ctx.user_event(), []
 
     async def register():
@@ -163,18 +161,18 @@ def test_a_callback_that_a_loop_accepted_but_never_ran_is_not_lost(ctx):
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-def test_an_interrupt_is_handed_to_a_loop_that_runs_by_then(ctx, backend):
-    gate, waiters = ctx.user_event(), []
-    gate.cb(lambda *_: waiters[0].set())
+def test_a_callback_from_outside_a_loop_stays_off_one_that_runs_by_then(ctx, backend):
+    gate, threads = ctx.user_event(), []
+    gate.cb(lambda *_: threads.append(threading.current_thread().name))
 
     async def main():
-        waiters.append(anyio.Event())
-        threading.Timer(0.01, gate.set_status, [cl.COMPLETE]).start()
+        gate.set_status(cl.COMPLETE)
         with anyio.fail_after(20):
-            await waiters[0].wait()
-        return waiters[0].is_set()
+            while not threads:
+                await anyio.sleep(0.001)
 
-    assert anyio.run(main, backend=backend)
+    anyio.run(main, backend=backend)
+    assert threads == ["clbind-callbacks"]
 
 
 def test_asyncio_helpers_take_events(ctx, queue):

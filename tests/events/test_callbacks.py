@@ -1,6 +1,5 @@
 import gc
 import select
-import signal
 import sys
 import threading
 import time
@@ -107,7 +106,7 @@ def test_exception_leaves_poll_and_the_rest_stay_queued(queue, polled):
     assert seen == [1]
 
 
-def test_exception_in_an_interrupt_is_reported(queue, monkeypatch):
+def test_exception_on_the_thread_is_reported(queue, monkeypatch):
     reported, seen, event = [], [], queue.marker()
     monkeypatch.setattr(sys, "excepthook", lambda kind, *_: reported.append(kind))
     event.cb(lambda *_: 1 / 0)
@@ -117,13 +116,48 @@ def test_exception_in_an_interrupt_is_reported(queue, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, SystemExit])
-def test_exits_propagate_from_an_interrupt(queue, kind):
+def test_exits_interrupt_the_main_thread_and_delivery_goes_on(queue, kind):
     def leave(event, status):
         raise kind
 
-    with pytest.raises(kind):
+    with pytest.raises(KeyboardInterrupt):
         queue.marker().cb(leave)
-        time.sleep(20)
+        threading.Event().wait(20)
+    done = threading.Event()
+    queue.marker().cb(lambda *_: done.set())
+    assert done.wait(20)
+
+
+def test_block_waits_for_a_running_callback_unless_that_calls_it(queue):
+    entered, log = threading.Event(), []
+
+    def slow(event, status):
+        with cl.INTERRUPT.scope_block():
+            entered.set()
+        time.sleep(0.05)
+        log.append("left")
+
+    queue.marker().cb(slow)
+    assert entered.wait(20)
+    with cl.INTERRUPT.scope_block():
+        assert log == ["left"]
+
+
+def test_poll_and_the_thread_run_one_callback_at_a_time(queue):
+    inside, overlaps, ran = [], [], []
+
+    def callback(event, status):
+        inside.append(1)
+        time.sleep(0.0005)
+        overlaps.append(len(inside) > 1)
+        ran.append(inside.pop())
+
+    for _ in range(100):
+        queue.marker().cb(callback)
+        queue.marker().cb(callback)
+        cl.poll()
+    eventually(lambda: len(ran) == 200)
+    assert not any(overlaps)
 
 
 def test_block_nests_and_the_pipe_shows_waiting_callbacks(queue):
@@ -137,7 +171,7 @@ def test_block_nests_and_the_pipe_shows_waiting_callbacks(queue):
         assert seen == [1] and not select.select([pipe], [], [], 0)[0]
         queue.marker().cb(lambda *_: seen.append(2))
         assert select.select([pipe], [], [], 20)[0]
-    assert seen == [1, 2]
+    eventually(lambda: seen == [1, 2])
     with pytest.raises(RuntimeError, match="without a matching block"):
         cl.INTERRUPT.unblock()
 
@@ -174,7 +208,7 @@ def test_printing_in_a_callback_while_the_program_prints(child):
     assert result.stdout.count("callback") == 200 and "Traceback" not in result.stderr
 
 
-def test_reaches_the_main_thread_inside_a_wait(ctx, queue):
+def test_runs_on_a_thread_of_its_own_while_the_main_thread_waits(ctx, queue):
     gate, threads = ctx.user_event(), []
 
     def register():
@@ -182,10 +216,10 @@ def test_reaches_the_main_thread_inside_a_wait(ctx, queue):
 
     threading.Timer(0.01, register).start()
     gate.wait(20)
-    assert threads == [threading.main_thread()]
+    assert [thread.name for thread in threads] == ["clbind-callbacks"]
 
 
-def test_interrupts_do_not_disturb_calls(ctx, queue, device):
+def test_callbacks_do_not_disturb_calls(ctx, queue, device):
     add = ctx.build_program("kernel void add(global int *sum, int n) { *sum += n; }").kernel("add")
     ours, theirs, other, seen = upload(ctx, bytes(4)), upload(ctx, bytes(4)), ctx.queue(device), []
 
@@ -204,19 +238,45 @@ def test_interrupts_do_not_disturb_calls(ctx, queue, device):
     assert cl.errno() == cl.INVALID_VALUE
 
 
-@pytest.mark.skipif(not hasattr(signal, "SIGRTMIN"), reason="no real-time signals")
-def test_leaves_the_programs_signals_alone(child):
+def test_takes_no_signal_and_cuts_no_sleep_short(child):
+    code = """
+        import ctypes, signal, threading
+        handlers = lambda: [signal.getsignal(number) for number in signal.valid_signals()]
+        before, done = handlers(), threading.Event()
+        import clbind as cl
+        gate = cl.default_queue().context.user_event()
+        gate.cb(lambda *_: (masks.append(signal.pthread_sigmask(signal.SIG_BLOCK, ())), done.set()))
+        masks = []
+        threading.Timer(0.01, gate.set_status, [0]).start()
+        assert ctypes.CDLL(None).usleep(200_000) == 0
+        assert done.wait(20) and handlers() == before and masks == [set()]
+    """
+    child(code, opened=False)
+
+
+def test_may_take_locks_that_the_main_thread_takes(child):
     child("""
-        import signal, threading
-        caught, numbers = [], range(signal.SIGRTMIN, signal.SIGRTMAX + 1)
-        taken = [number for number in numbers if signal.getsignal(number)]
-        mine = lambda number, frame: caught.append(number)
-        for number in (*taken, taken[0] - 1, signal.SIGUSR1, signal.SIGUSR2): signal.signal(number, mine)
-        done = threading.Event()
-        queue.marker().cb(lambda *_: done.set())
-        done.wait()
-        assert not caught and signal.getsignal(taken[0]) is signal.getsignal(taken[0] - 1) is mine
+        from concurrent.futures import ThreadPoolExecutor
+        pool, ran = ThreadPoolExecutor(1), []
+        for count in range(100):
+            queue.marker().cb(lambda *_: (pool.submit(int).result(), ran.append(1)))
+            while len(ran) <= count:
+                pool.submit(int).result()
     """)
+
+
+def test_first_import_in_a_thread(child):
+    code = """
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        def job():
+            import clbind as cl
+            done = threading.Event()
+            cl.default_queue().marker().cb(lambda *_: done.set())
+            return done.wait(20)
+        assert ThreadPoolExecutor(1).submit(job).result()
+    """
+    child(code, opened=False)
 
 
 def test_notices_go_to_stderr_or_to_the_callback(child_on_test_driver):
@@ -236,11 +296,11 @@ def test_nothing_runs_while_nothing_is_pending(child_on_test_driver):
     child_on_test_driver("""
         import time
         from support import eventually
-        from clbind.events import watcher
+        from clbind._schedule import scheduler
         seen = []
         queue.write_buffer(ctx.buffer(0, 4), False, 0, b"abcd").cb(lambda *_: seen.append(1))
-        eventually(lambda: seen and watcher._asleep_until == float("inf"))
+        eventually(lambda: seen and scheduler._asleep_until == float("inf"))
         before = control.all_calls()
         time.sleep(0.2)
-        assert control.all_calls() == before and watcher._asleep_until == float("inf")
+        assert control.all_calls() == before and scheduler._asleep_until == float("inf")
     """)

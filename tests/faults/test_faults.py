@@ -8,7 +8,7 @@ import pytest
 from faults import scenarios
 from support import Child
 
-from clbind.runtime.native import ffi, lib
+from clbind._native.extension import ffi, lib
 
 # The failures that may pass without an exception, by scenario. So may every release: finalisers make them.
 MAY_BE_ABSORBED = {
@@ -34,6 +34,7 @@ MAY_BE_ABSORBED = {
     },
 }
 UNREACHED = {
+    "clFinish": "clbind waits for an event instead, which answers Ctrl-C",
     "clSetEventCallback": "only a hint, for an unfinished command; polling finds the completion without it",
     "clCreateContextFromType": "clbind lists the devices itself and calls clCreateContext",
 }

@@ -11,7 +11,7 @@ import tempfile
 import pytest
 from support import Child
 
-from clbind.objects.default import devices_by_index
+from clbind._api.default import devices_by_index
 
 
 class Runner:

@@ -140,11 +140,7 @@ def test_failure_on_an_out_of_order_queue(rig):
     events = first, queue.barrier(), queue.fill_buffer(rig.data, b"y", 0, 64)
     gate.set_status(-77)
     check_failed(*events)
-    if rig.driver == "intel":
-        with refused(FAILED, "use a new queue"):
-            queue.marker()
-    else:
-        queue.marker().wait()
+    queue.marker().wait()
     assert rig.untouched()
 
 

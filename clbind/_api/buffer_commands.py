@@ -1,0 +1,212 @@
+"""The methods of `Queue` that read, write, fill and copy buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from .._core.memory import extent
+from .._core.transfers import Transfer, read_buffer, write_buffer
+from .._native import constants as c
+from .._native import host
+from .._native.errors import error
+from .._native.extension import Pointer, ffi, lib
+from .._native.numbers import unsigned_each
+from .._native.regions import Rectangle, empty
+from .._schedule.commands import MARKER, Kind, Use
+from .._schedule.queues import QueueState
+from .base import Child
+from .event import Event, event_for
+from .memory import Buffer
+
+Waits: TypeAlias = Sequence[Event | None]
+
+LONGEST_FILL = 1 << 30  # One fill of 2 GiB is reported to hang NVIDIA's driver.
+_PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
+_rectangle_numbers = unsigned_each(
+    *"xyzxyz", "width", "height", "depth", *("a row pitch", "a slice pitch") * 2
+)
+
+_READ_RECTANGLE = Kind(lib.clEnqueueReadBufferRect, c.COMMAND_READ_BUFFER_RECT)
+_WRITE_RECTANGLE = Kind(lib.clEnqueueWriteBufferRect, c.COMMAND_WRITE_BUFFER_RECT)
+_COPY = Kind(lib.clEnqueueCopyBuffer, c.COMMAND_COPY_BUFFER)
+_COPY_RECTANGLE = Kind(lib.clEnqueueCopyBufferRect, c.COMMAND_COPY_BUFFER_RECT)
+_FILL = Kind(lib.clEnqueueFillBuffer, c.COMMAND_FILL_BUFFER)
+
+
+def enqueue(
+    queue: QueueState, kind: Kind, arguments: tuple[Any, ...], uses: Sequence[Use], wait: Waits, event: bool,
+    size: int | None = None,
+) -> Event | None:  # fmt: skip
+    """Enqueue a checked command, with the caller's wait list."""
+    states = queue.wait_list(wait, kind.routine) if wait else ()
+    return event_for(queue.enqueue(kind, arguments, uses, states, event, size))
+
+
+def transfer(
+    queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], pointer: Pointer,
+    data: host.Data, size: int, wait: Waits, event: bool,
+) -> Event | None:  # fmt: skip
+    """Enqueue a checked read or write of `size` bytes."""
+    states = queue.wait_list(wait, kind.routine) if wait else []
+    done = Transfer(queue, kind, use, place, pointer, data, size).run(blocking, states)
+    return event_for(done) if event else None
+
+
+class BufferCommands(Child):
+    _state: QueueState
+
+    def read_buffer(
+        self, buffer: Buffer, blocking: bool, offset: int, size: int, data: host.Data,
+        *wait: Event | None, event: bool = True,
+    ) -> Event | None:  # fmt: skip
+        """Read `size` bytes into `data`: a bytearray, which is resized to fit, or any writable buffer."""
+        states = self._state.wait_list(wait, "clEnqueueReadBuffer") if wait else []
+        done = read_buffer(self._state, buffer, blocking, offset, size, data, states)
+        return event_for(done) if event else None
+
+    def write_buffer(
+        self,
+        buffer: Buffer,
+        blocking: bool,
+        offset: int,
+        data: host.Data,
+        *wait: Event | None,
+        event: bool = True,
+    ) -> Event | None:
+        """Write all of `data`. Unless the call blocks, leave `data` unchanged until the command ends."""
+        states = self._state.wait_list(wait, "clEnqueueWriteBuffer") if wait else []
+        done = write_buffer(self._state, buffer, blocking, offset, data, states)
+        return event_for(done) if event else None
+
+    def copy_buffer(
+        self, src: Buffer, dst: Buffer, src_offset: int, dst_offset: int, size: int,
+        *wait: Event | None, event: bool = True,
+    ) -> Event | None:  # fmt: skip
+        """Copy `size` bytes. The two ranges must not overlap."""
+        queue, routine = self._state, "clEnqueueCopyBuffer"
+        source, read, size = extent(queue.context, src, src_offset, size, "the source", routine)
+        target, written, _ = extent(queue.context, dst, dst_offset, size, "the destination", routine)
+        if not size:
+            return enqueue(queue, MARKER, (), (), wait, event)
+        if source.root == target.root and abs(source.origin + read - target.origin - written) < size:
+            cause = f"{size} bytes at offsets {read} and {written} overlap in one buffer"
+            raise error(routine, c.MEM_COPY_OVERLAP, cause)
+        uses = (source, range(read, read + size), False), (target, range(written, written + size), True)
+        return enqueue(
+            queue, _COPY, (source.handle, target.handle, read, written, size), uses, wait, event, size
+        )
+
+    def fill_buffer(
+        self,
+        buffer: Buffer,
+        pattern: host.Data,
+        offset: int,
+        size: int,
+        *wait: Event | None,
+        event: bool = True,
+    ) -> Event | None:
+        """Repeat a pattern of 1, 2, 4 ... 128 bytes. `offset` and `size` are multiples of its length."""
+        queue = self._state
+        if type(pattern) is not bytes:  # A held command must not see a later change.
+            pattern = bytes(ffi.buffer(host.readable(pattern, "the pattern")))
+        memory, start, size = extent(queue.context, buffer, offset, size, "the buffer", "clEnqueueFillBuffer")
+        if (length := len(pattern)) not in _PATTERN_SIZES or start % length or size % length:
+            cause = (
+                f"the pattern's {length} bytes must be one of {_PATTERN_SIZES} and divide {start} and {size}"
+            )
+            raise error("clEnqueueFillBuffer", c.INVALID_VALUE, cause)
+        if not size:
+            return enqueue(queue, MARKER, (), (), wait, event)
+        uses = [(memory, range(start, start + size), True)]
+        while size > LONGEST_FILL:
+            arguments = memory.handle, pattern, length, start, LONGEST_FILL
+            wait = (enqueue(queue, _FILL, arguments, uses, wait, True, LONGEST_FILL),)
+            start, size = start + LONGEST_FILL, size - LONGEST_FILL
+        return enqueue(queue, _FILL, (memory.handle, pattern, length, start, size), uses, wait, event, size)
+
+    def _move_rectangle(
+        self, kind: Kind, buffer: Buffer, blocking: bool, numbers: tuple[int, ...], data: host.Data,
+        wait: Waits, event: bool,
+    ) -> Event | None:  # fmt: skip
+        queue, routine = self._state, kind.routine
+        place, rows, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
+        span = rows.stop - rows.start
+        memory = extent(queue.context, buffer, rows.start, span, "the buffer", routine)[0]
+        if kind is _READ_RECTANGLE:
+            pointer = host.writable(data, on_host.stop, shrink=False)
+        elif len(pointer := host.readable(data)) < on_host.stop:
+            cause = f"the rectangle ends at byte {on_host.stop}, but the data has {len(pointer)}"
+            raise error(routine, c.INVALID_VALUE, cause)
+        use = memory, rows, kind is _WRITE_RECTANGLE
+        return transfer(queue, kind, use, blocking, place, pointer, data, rows.size, wait, event)
+
+    def read_buffer_rect(
+        self, buffer: Buffer, blocking: bool, buffer_x: int, buffer_y: int, buffer_z: int,
+        host_x: int, host_y: int, host_z: int, width: int, height: int, depth: int,
+        buffer_row_pitch: int, buffer_slice_pitch: int, host_row_pitch: int, host_slice_pitch: int,
+        data: host.Data, *wait: Event | None, event: bool = True,
+    ) -> Event | None:  # fmt: skip
+        """Read a rectangle. x and width are bytes, and a pitch of 0 means no gaps. A bytearray only grows."""
+        numbers = (
+            buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
+            buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch,
+        )  # fmt: skip
+        return self._move_rectangle(_READ_RECTANGLE, buffer, blocking, numbers, data, wait, event)
+
+    def write_buffer_rect(
+        self, buffer: Buffer, blocking: bool, buffer_x: int, buffer_y: int, buffer_z: int,
+        host_x: int, host_y: int, host_z: int, width: int, height: int, depth: int,
+        buffer_row_pitch: int, buffer_slice_pitch: int, host_row_pitch: int, host_slice_pitch: int,
+        data: host.Data, *wait: Event | None, event: bool = True,
+    ) -> Event | None:  # fmt: skip
+        """Write a rectangle. x and width are bytes, and a pitch of 0 means no gaps."""
+        numbers = (
+            buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
+            buffer_row_pitch, buffer_slice_pitch, host_row_pitch, host_slice_pitch,
+        )  # fmt: skip
+        return self._move_rectangle(_WRITE_RECTANGLE, buffer, blocking, numbers, data, wait, event)
+
+    def copy_buffer_rect(
+        self, src: Buffer, dst: Buffer, src_x: int, src_y: int, src_z: int,
+        dst_x: int, dst_y: int, dst_z: int, width: int, height: int, depth: int,
+        src_row_pitch: int, src_slice_pitch: int, dst_row_pitch: int, dst_slice_pitch: int,
+        *wait: Event | None, event: bool = True,
+    ) -> Event | None:  # fmt: skip
+        """Copy a rectangle. x and width are bytes, and a pitch of 0 means no gaps."""
+        queue, routine = self._state, "clEnqueueCopyBufferRect"
+        numbers = (
+            src_x, src_y, src_z, dst_x, dst_y, dst_z, width, height, depth,
+            src_row_pitch, src_slice_pitch, dst_row_pitch, dst_slice_pitch,
+        )  # fmt: skip
+        place, read, written = _two_rectangles(numbers, "the source", "the destination", routine)
+        source = extent(queue.context, src, read.start, read.stop - read.start, "the source", routine)[0]
+        span = written.stop - written.start
+        target = extent(queue.context, dst, written.start, span, "the destination", routine)[0]
+        if source.root == target.root and read.overlaps(written, target.origin - source.origin):
+            cause = f"the regions {read.lengths} at {place[:3]} and {place[3:6]} overlap in one buffer"
+            raise error(routine, c.MEM_COPY_OVERLAP, cause)
+        handles = source.handle, target.handle
+        if queue.quirks.broken_sub_buffer_copies and handles != (source.root, target.root):
+            handles = source.root, target.root
+            place = read.coordinates(source.origin) + written.coordinates(target.origin) + place[6:]
+        uses = (source, read, False), (target, written, True)
+        return enqueue(queue, _COPY_RECTANGLE, (*handles, *place), uses, wait, event, read.size)
+
+
+def _two_rectangles(
+    numbers: tuple[Any, ...], first: str, second: str, routine: str
+) -> tuple[tuple[int, ...], Rectangle, Rectangle]:
+    """Two origins, a region and two pairs of pitches: as the driver takes them, and as rectangles."""
+    x, y, z, x2, y2, z2, width, height, depth, row, layer, row2, layer2 = _rectangle_numbers(numbers)
+    lengths = width, height, depth
+    if not (width and height and depth):
+        raise empty(lengths, routine)
+    one = Rectangle((x, y, z), lengths, row, layer, first, routine)
+    other = Rectangle((x2, y2, z2), lengths, row2, layer2, second, routine)
+    row, layer, row2, layer2 = one.row_pitch, one.slice_pitch, other.row_pitch, other.slice_pitch
+    if layer % row or layer2 % row2:
+        what, row, layer = (first, row, layer) if layer % row else (second, row2, layer2)
+        cause = f"the slice pitch {layer} of {what} is no multiple of the row pitch {row}"
+        raise error(routine, c.INVALID_VALUE, cause)
+    return (x, y, z, x2, y2, z2, width, height, depth, row, layer, row2, layer2), one, other

@@ -1,0 +1,242 @@
+"""The state of images: their six types, formats and geometry."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, NamedTuple
+
+from .._native import constants as c
+from .._native import host
+from .._native.errors import enum2str, error
+from .._native.extension import NULL, ffi, lib
+from .._native.info import fact, size_t, uint
+from .._native.numbers import unsigned, unsigned_each
+from .._native.regions import Box, Rectangle, Triple, empty
+from .._native.states import foreign, unwrap
+from .._schedule.context import ContextState
+from .memory import BufferState, MemoryState, await_room, checked_flags, initial_contents
+
+CHANNEL_COUNTS = {
+    **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE), 1),
+    **dict.fromkeys((c.RG, c.RA, c.Rx), 2),
+    **dict.fromkeys((c.RGB, c.RGx), 3),
+    **dict.fromkeys((c.RGBA, c.BGRA, c.ARGB, c.RGBx), 4),
+}
+# As the `struct` module and NumPy spell them.
+CHANNEL_CODES = {
+    c.SNORM_INT8: "b", c.SNORM_INT16: "h", c.UNORM_INT8: "B", c.UNORM_INT16: "H",
+    c.SIGNED_INT8: "b", c.SIGNED_INT16: "h", c.SIGNED_INT32: "i",
+    c.UNSIGNED_INT8: "B", c.UNSIGNED_INT16: "H", c.UNSIGNED_INT32: "I",
+    c.HALF_FLOAT: "e", c.FLOAT: "f",
+    c.UNORM_SHORT_565: "H", c.UNORM_SHORT_555: "H", c.UNORM_INT_101010: "I",
+}  # fmt: skip
+PACKED_TYPES = c.UNORM_SHORT_565, c.UNORM_SHORT_555, c.UNORM_INT_101010  # one word holds all channels
+_ELEMENT_SIZES = {
+    (order, kind): struct.calcsize(code) * (1 if kind in PACKED_TYPES else count)
+    for order, count in CHANNEL_COUNTS.items()
+    for kind, code in CHANNEL_CODES.items()
+    if (kind in PACKED_TYPES) == (order in (c.RGB, c.RGBx))
+}
+_ASK = lib.clGetImageInfo
+_enumerations = unsigned_each("the channel order", "the channel type", "the image type")
+_box_numbers = unsigned_each("x", "y", "z", "width", "height", "depth")
+
+
+def decode_format(raw: bytes) -> tuple[int, int]:
+    order, kind = uint.each(raw)
+    return order, kind
+
+
+class ImageType(NamedTuple):
+    """One of the six types of image."""
+
+    name: str  # of its public class
+    declared_as: str
+    axes: tuple[int, ...]  # which of width, height, depth and array size are x, y and z
+    limits: tuple[int, ...]  # the device's query for each axis
+
+    def layout(self, lengths: Box, element: int, row_pitch: int, slice_pitch: int, routine: str) -> Rectangle:
+        """How pixels lie in host memory. A pitch of 0 means no gaps."""
+        width, height, depth = lengths
+        row_pitch, slice_pitch = unsigned(row_pitch, "a row pitch"), unsigned(slice_pitch, "a slice pitch")
+        if self is IMAGE1D_ARRAY:  # Its layers run along y, but at the slice pitch.
+            row_pitch, slice_pitch = slice_pitch or row_pitch, 0
+        elif slice_pitch and len(self.axes) < 3:
+            cause = f"an {self.name} takes no slice pitch, but got {slice_pitch}"
+            raise error(routine, c.INVALID_VALUE, cause)
+        row = width * element
+        return Rectangle((0, 0, 0), (row, height, depth), row_pitch, slice_pitch, "the data", routine)
+
+    def pitches(self, layout: Rectangle) -> tuple[int, int]:
+        """A layout's pitches for the driver. Drivers read different ones for a 1D array, so both are set."""
+        if self is IMAGE1D_ARRAY:
+            return layout.row_pitch, layout.row_pitch
+        return layout.row_pitch, layout.slice_pitch if len(self.axes) == 3 else 0
+
+
+_WIDTH, _HEIGHT = c.DEVICE_IMAGE2D_MAX_WIDTH, c.DEVICE_IMAGE2D_MAX_HEIGHT
+_LAYERS = c.DEVICE_IMAGE_MAX_ARRAY_SIZE
+_VOLUME = c.DEVICE_IMAGE3D_MAX_WIDTH, c.DEVICE_IMAGE3D_MAX_HEIGHT, c.DEVICE_IMAGE3D_MAX_DEPTH
+IMAGE1D_BUFFER = ImageType("Image1DBuffer", "image1d_buffer_t", (0,), (c.DEVICE_IMAGE_MAX_BUFFER_SIZE,))
+IMAGE1D_ARRAY = ImageType("Image1DArray", "image1d_array_t", (0, 3), (_WIDTH, _LAYERS))
+TYPES = {
+    c.MEM_OBJECT_IMAGE1D: ImageType("Image1D", "image1d_t", (0,), (_WIDTH,)),
+    c.MEM_OBJECT_IMAGE1D_BUFFER: IMAGE1D_BUFFER,
+    c.MEM_OBJECT_IMAGE1D_ARRAY: IMAGE1D_ARRAY,
+    c.MEM_OBJECT_IMAGE2D: ImageType("Image2D", "image2d_t", (0, 1), (_WIDTH, _HEIGHT)),
+    c.MEM_OBJECT_IMAGE2D_ARRAY: ImageType(
+        "Image2DArray", "image2d_array_t", (0, 1, 3), (_WIDTH, _HEIGHT, _LAYERS)
+    ),
+    c.MEM_OBJECT_IMAGE3D: ImageType("Image3D", "image3d_t", (0, 1, 2), _VOLUME),
+}
+
+
+class ImageState(MemoryState):
+    noun = "Image"
+
+    size = fact(lib.clGetMemObjectInfo, c.MEM_SIZE, size_t)
+    format = fact(_ASK, c.IMAGE_FORMAT, decode_format)
+    element_size = fact(_ASK, c.IMAGE_ELEMENT_SIZE, size_t)
+
+    def __init__(self, handle: int, context: ContextState, kind: ImageType, lengths: Triple) -> None:
+        self.handle, self.root, self.context, self.kind, self.lengths = (
+            handle,
+            +handle,
+            context,
+            kind,
+            lengths,
+        )
+
+    @property
+    def class_name(self) -> str:
+        return self.kind.name
+
+    def size_of(self, box: Box) -> int:
+        return box[3] * box[4] * box[5] * self.element_size
+
+    def bytes_of(self, part: Box | None) -> Rectangle:
+        """The bytes of a region if the image had no gaps."""
+        (x, y, z, width, height, depth), element = part or (0, 0, 0, *self.lengths), self.element_size
+        row, lengths = self.lengths[0] * element, (width * element, height, depth)
+        return Rectangle((x * element, y, z), lengths, row, row * self.lengths[1], "the image", "")
+
+    def describe(self) -> str:
+        lengths = " x ".join(map(str, self.lengths[: len(self.kind.axes)]))
+        return " ".join((lengths, *map(enum2str, self.format)))
+
+
+def adopt_memory(handle: int) -> MemoryState:
+    """The state of a buffer or image that clbind did not create."""
+    context = ContextState.adopt(size_t.ask(MemoryState.query, handle, c.MEM_CONTEXT))
+    memory_type = uint.ask(MemoryState.query, handle, c.MEM_TYPE)
+    if memory_type == c.MEM_OBJECT_BUFFER:
+        return BufferState.adopt(handle, context)
+    if (kind := TYPES.get(memory_type)) is None:
+        raise error("Memory.from_id", c.INVALID_MEM_OBJECT, f"{enum2str(memory_type)} is no buffer or image")
+    queries = c.IMAGE_WIDTH, c.IMAGE_HEIGHT, c.IMAGE_DEPTH, c.IMAGE_ARRAY_SIZE
+    x, y, z, *_ = [size_t.ask(_ASK, handle, queries[axis]) for axis in kind.axes] + [1, 1]
+    image = ImageState(handle, context, kind, (x, y, z))
+    if kind is IMAGE1D_BUFFER and (parent := size_t.ask(_ASK, handle, c.IMAGE_BUFFER)):
+        image.lie_in(BufferState.adopt(MemoryState.retained(parent), context))
+    return image
+
+
+def _measured(context: ContextState, kind: ImageType, sizes: tuple[Any, ...]) -> tuple[Triple, list[int]]:
+    """An image's lengths along x, y and z, and its sizes for the driver, with 0 for those that it lacks."""
+    if (limits := context.attachments.get(kind.name)) is None:
+        limits = context.attachments[kind.name] = [
+            max(size_t.ask(device.query, device.handle, name) for device in context.devices.values())
+            for name in kind.limits
+        ]
+    lengths, numbers, broken = [1, 1, 1], [0, 0, 0, 0], ""
+    for place, axis in enumerate(kind.axes):
+        lengths[place] = numbers[axis] = length = unsigned(sizes[axis], "an image's length")
+        if not 0 < length <= limits[place] and not broken:
+            broken = f"{enum2str(kind.limits[place]).removeprefix('DEVICE_').lower()} is {limits[place]}"
+    if broken:
+        cause = f"an {kind.name} of {tuple(lengths)} needs lengths from 1 to the limit; {broken}"
+        raise error("clCreateImage", c.INVALID_IMAGE_SIZE, cause)
+    return (lengths[0], lengths[1], lengths[2]), numbers
+
+
+def create_image(
+    context: ContextState, flags: int, enumerations: tuple[int, int, int], sizes: tuple[int, int, int, int],
+    pitches: tuple[int, int], data: host.Data,
+) -> ImageState:  # fmt: skip
+    """A new image of a channel order, channel type and type, and of a width, height, depth and array size."""
+    routine, flags = "clCreateImage", checked_flags(flags, "clCreateImage")
+    order, channel_type, image_type = _enumerations(enumerations)
+    if (kind := TYPES.get(image_type)) is None:
+        raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"{enum2str(image_type)} is no image type")
+    lengths, numbers = _measured(context, kind, sizes)
+    if (element := _ELEMENT_SIZES.get((order, channel_type))) is None:
+        cause = (
+            f"{enum2str(order)} and {enum2str(channel_type)} are not a channel order and type of OpenCL 1.2"
+        )
+        raise error(routine, c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
+    layout = kind.layout(lengths, element, pitches[0], pitches[1], routine)
+
+    parent, pointer, driver_pitches = None, NULL, (0, 0)
+    if kind is IMAGE1D_BUFFER:
+        parent = unwrap(data, BufferState, "the data of an Image1DBuffer", routine)
+        if parent.context is not context:
+            raise foreign(parent, "the buffer", routine)
+        _check_room(parent.size, layout.stop, c.INVALID_IMAGE_SIZE)
+    elif pointer := initial_contents(flags, data, routine):
+        driver_pitches = kind.pitches(layout)
+        if layout.row_pitch % element or layout.slice_pitch % layout.row_pitch:
+            cause = f"the pitches {pitches} are not whole pixels of {element} bytes and whole rows"
+            raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
+        # Drivers copy the padding after the last row too.
+        _check_room(len(pointer), layout.slice_pitch * lengths[2], c.INVALID_HOST_PTR)
+        misread = context.quirks.ignores_image_pitches and layout.size != layout.slice_pitch * lengths[2]
+        slice_gaps = (
+            context.quirks.ignores_used_slice_pitch and layout.slice_pitch != layout.row_pitch * lengths[1]
+        )
+        if flags & c.MEM_USE_HOST_PTR and (misread or slice_gaps):
+            cause = f"this driver misreads data with the pitches {pitches} in place; use MEM_COPY_HOST_PTR"
+            raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
+        if misread:
+            rows = [ffi.buffer(pointer + start, layout.lengths[0]) for start in layout.row_starts()]
+            pointer, driver_pitches = host.readable(b"".join(rows)), (0, 0)
+    elif any(pitches):
+        raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
+
+    await_room(context, layout.stop)
+    shape = ffi.new(
+        "cl_image_desc *", (image_type, *numbers, *driver_pitches, 0, 0, parent.handle if parent else 0)
+    )
+    raw = c.INVALID_IMAGE_SIZE
+    if layout.stop <= context.largest_allocation:
+        raw = lib.clCreateImage(context.handle, flags, [(order, channel_type)], shape, pointer)
+    if raw < 0:
+        wanted = f"{kind.name} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
+        raise error(routine, raw, f"asked for an {wanted}, of {layout.stop} bytes; {context.limits()}")
+    image = ImageState(context.own_memory(raw), context, kind, lengths)
+    if parent:
+        image.lie_in(parent)
+    elif flags & c.MEM_USE_HOST_PTR:
+        image.use_host_memory(pointer, data)
+    return image
+
+
+def _check_room(size: int, needed: int, code: int) -> None:
+    if size < needed:
+        raise error("clCreateImage", code, f"the image needs {needed} bytes, but the data has {size}")
+
+
+def pixels(
+    context: ContextState, image: object, numbers: tuple[Any, ...], what: str, routine: str
+) -> tuple[ImageState, Box]:
+    """The state of a caller's image, and a region that lies within it."""
+    x, y, z, width, height, depth = box = _box_numbers(numbers)
+    if not (width and height and depth):
+        raise empty((width, height, depth), routine)
+    state = unwrap(image, ImageState, what, routine)
+    if state.context is not context:
+        raise foreign(state, what, routine)
+    right, bottom, back = state.lengths
+    if x + width > right or y + height > bottom or z + depth > back:
+        cause = f"the region {box[3:]} at {box[:3]} runs past {what}, {state!r}"
+        raise error(routine, c.INVALID_VALUE, cause)
+    return state, box

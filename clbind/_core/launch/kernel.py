@@ -1,0 +1,62 @@
+"""The state of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._native import constants as c
+from ..._native.errors import OpenCLError
+from ..._native.extension import lib
+from ..._native.info import fact, size_t, text, uint
+from ..._native.states import Registry, State
+from ..._schedule.context import ContextState
+from ..program import ProgramState
+from .launcher import Launcher, launcher_for
+from .parameters import UNSET
+from .signatures import parameters_of
+
+_kernels: Registry[KernelState] = Registry()
+
+
+class KernelState(State):
+    """A kernel, as its wrappers share it. Its declaration is read on first need."""
+
+    noun, invalid = "Kernel", c.INVALID_KERNEL
+    query, retain, release = lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel
+
+    name = fact(lib.clGetKernelInfo, c.KERNEL_FUNCTION_NAME, text)
+    argument_count = fact(lib.clGetKernelInfo, c.KERNEL_NUM_ARGS, uint)
+
+    def __init__(self, handle: int, program: ProgramState) -> None:
+        self.handle, self.program, self.context = handle, program, program.context
+        self.launcher: Launcher | None = None
+        self.values: list[Any] = [UNSET] * self.argument_count  # from `setf` and `set_*`, for each launch
+        self.setters: dict[str, Callable[..., None]] = {}  # by format
+        _kernels.add(handle, self)
+        program.kernels.add(self)
+
+    def bind(self) -> Launcher:
+        """Its launcher. Threads that race here make equal ones."""
+        if self.launcher is None:
+            launcher = launcher_for(self.handle, self.context, *parameters_of(self.handle, self.program))
+            self.program.kernels.add(launcher)  # A held launch keeps the kernel through it.
+            self.launcher = launcher
+        return self.launcher
+
+    @staticmethod
+    def adopt(handle: int) -> KernelState:
+        raw = size_t.ask(KernelState.query, handle, c.KERNEL_PROGRAM)
+        try:
+            program = ProgramState.adopt(ProgramState.retained(raw))
+        except OpenCLError as failure:
+            if failure.code != c.INVALID_PROGRAM:
+                raise
+            # Intel's runtime disowns a program that only its kernels still hold.
+            context = ContextState.adopt(size_t.ask(KernelState.query, handle, c.KERNEL_CONTEXT))
+            program = ProgramState(raw, context)
+            program.options = dict.fromkeys(context.devices, "")
+        return _kernels.adopt(handle, lambda: KernelState(handle, program))
+
+    def describe(self) -> str:
+        return repr(self.name)

@@ -1,0 +1,238 @@
+"""Launches a kernel, with one call into C.
+
+Each list of parameter kinds gets a `launch` method that is written for it, and that checks values by packing
+them. Whatever that cannot take as it stands goes to `Launcher.adapt`, which converts it or names the mistake.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from ..._native import constants as c
+from ..._native.errors import OpenCLError, error
+from ..._native.extension import lib
+from ..._native.states import foreign, unwrap
+from ..._schedule.commands import HostPart, Kind, Use
+from ..._schedule.context import ContextState
+from ..._schedule.events import EventState
+from ..._schedule.queues import QueueState
+from ..memory import HANDLE_SIZE, MemoryState, pack_handle
+from .geometry import GEOMETRY, ROUTINE, TASK, Group, checked_group, geometry, work_size
+from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, Structure, Undeclared
+
+_LAUNCH = """
+def launch(self, queue, global_size, local_size, offset, values, wait, event):
+    try:
+        state, context = queue._state, self.context
+        [{names}] = values
+        {checks}
+        key, last_global, last_local, room, header = self.recent
+        if (state.key is not key or offset is not None
+                or (global_size is not last_global and global_size != last_global)
+                or (local_size is not last_local and local_size != last_local)):
+            room, header = self.header(state, global_size, local_size, offset)
+        block = self.pack(header, {fields})
+    except MISFITS:
+        block = None
+    if block is None{too_large}:
+        return self.adapt(queue, (global_size, local_size, offset), values, wait, event)
+    if wait or self.is_special:
+        return self.submit(state, block, ({objects}), wait, event)
+    return state.enqueue(self, (block,), ({objects}), (), event, self.name)
+"""
+_MISFITS = AttributeError, TypeError, ValueError, OverflowError, struct.error, OpenCLError
+_SIZES = "the global size", "the local size", "the offset"
+_MOST_HEADERS = 256
+
+
+def define(source: str, name: str) -> Callable[..., Any]:
+    """A function of generated source. No text from a user or a driver goes into that."""
+    names: dict[str, Any] = {"MISFITS": _MISFITS, "pack_handle": pack_handle}
+    exec(compile(source, "<clbind launcher>", "exec"), names)
+    return names[name]  # type: ignore[no-any-return]
+
+
+@cache
+def _launcher_class(*kinds: type[Parameter]) -> type[Launcher]:
+    words = [{"value": f"a{index}", "parameter": f"self.parameters[{index}]"} for index in range(len(kinds))]
+    given = list(zip(kinds, words, strict=True))
+    local = " + ".join(each["value"] for kind, each in given if kind is LocalPointer)
+    source = _LAUNCH.format(
+        names=", ".join(each["value"] for each in words),
+        checks=("\n" + " " * 8).join(kind.check.format(**each) for kind, each in given),
+        fields=", ".join(kind.field.format(**each) for kind, each in given),
+        objects="".join(f"{each['value']}, " for kind, each in given if kind.is_object),
+        too_large=f" or {local} > room" if local else "",
+    )
+    return type("Launcher", (Launcher,), {"launch": define(source, "launch")})
+
+
+def launcher_for(
+    kernel: int, context: ContextState, name: str, parameters: list[Parameter], local_memory: dict[int, int]
+) -> Launcher:
+    """`local_memory` is what the kernel's body uses on each device."""
+    return _launcher_class(*map(type, parameters))(kernel, context, name, parameters, local_memory)
+
+
+class Launcher(Kind):
+    """The kind of command that launches one kernel. Its operands are the states of the object arguments.
+
+    Threads share it with no lock: its caches change by one whole entry at a time.
+    """
+
+    # It takes the caller's queue, the three work sizes, the values, a wait list and `event`.
+    launch: Callable[..., EventState | None]
+
+    def __init__(
+        self, kernel: int, context: ContextState, name: str, parameters: list[Parameter],
+        local_memory: dict[int, int],
+    ) -> None:  # fmt: skip
+        super().__init__(lib.clbind_launch, c.COMMAND_NDRANGE_KERNEL, ROUTINE)
+        self.kernel, self.context, self.name = kernel, context, name
+        self.parameters, self.static_local_memory = parameters, local_memory
+        self.is_special = context.quirks.drops_arguments and any(each.fragile for each in parameters)
+        self.recent: tuple[Any, ...] = (None,) * 5  # the last queue and sizes, and their room and header
+        self._undeclared = any(isinstance(each, Undeclared) for each in parameters)
+        self._headers: dict[object, tuple[int, bytes]] = {}
+        self._settings: dict[object, tuple[int, Group]] = {}
+        self._variants: dict[tuple[int, ...], Launcher] = {}
+        self._sizes = struct.pack(f"{len(parameters) + 1}N", len(parameters), *(p.size for p in parameters))
+        fields = "".join(f"{each.code}{-each.size % 8}x" for each in parameters)
+        self.pack = struct.Struct(f"={HANDLE_SIZE + GEOMETRY.size + len(self._sizes)}s{fields}").pack
+
+    def header(self, queue: QueueState, global_size: Any, local_size: Any, offset: Any) -> tuple[int, bytes]:
+        """The local memory left for arguments, and the part of a launch that no argument changes."""
+        # A NumPy array raises when it is hashed, and `adapt` makes it plain.
+        key = (
+            queue.key,
+            tuple(global_size) if type(global_size) is list else global_size,
+            tuple(local_size) if type(local_size) is list else local_size,
+            tuple(offset) if type(offset) is list else offset,
+        )
+        if (found := self._headers.get(key)) is None:
+            if len(self._headers) >= _MOST_HEADERS:
+                self._headers.clear()
+                self._settings.clear()
+            room, group = self._settings.get((key[0], key[2])) or self._new_setting(queue, key[2])
+            sizes = geometry(queue.device, key[1], group, offset)
+            found = self._headers[key] = room, pack_handle(self.kernel) + sizes + self._sizes
+        if offset is None:
+            self.recent = (
+                queue.key,
+                global_size if global_size is key[1] else [*global_size],  # The caller may change a list.
+                local_size if local_size is key[2] else [*local_size],
+                found[0],
+                found[1],
+            )
+        return found
+
+    def _new_setting(self, queue: QueueState, local_size: Any) -> tuple[int, Group]:
+        """What a header owes to the queue and the local size, which change less than the global size."""
+        if self._undeclared:
+            raise TypeError("the values decide the layout")
+        device = queue.device
+        if queue.context is not self.context:
+            raise foreign(queue, f"the queue for {self.name}", ROUTINE)
+        if (static := self.static_local_memory.get(device.handle)) is None:
+            raise error(ROUTINE, c.INVALID_PROGRAM_EXECUTABLE, f"{self.name} was not built for {device!r}")
+        if (room := device.local_mem_size - static) < 0:
+            raise self._too_much_local_memory(queue, 0)
+        setting = self._settings[queue.key, local_size] = room, checked_group(device, local_size)
+        return setting
+
+    def _too_much_local_memory(self, queue: QueueState, dynamic: int) -> OpenCLError:
+        static, limit = self.static_local_memory[queue.device.handle], queue.device.local_mem_size
+        cause = f"{self.name} needs {dynamic} bytes of local memory for arguments and {static} for itself"
+        return error(ROUTINE, c.OUT_OF_RESOURCES, f"{cause}, but the device has {limit}")
+
+    def adapt(
+        self, queue: object, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any, event: bool
+    ) -> EventState | None:
+        """Launch with values that need converting, or raise the error that names the wrong one."""
+        parameters = self.parameters
+        if (count := len(values)) != len(parameters):
+            missing = f"; {parameters[count].label} is missing" if count < len(parameters) else ""
+            cause = f"{self.name} takes {len(parameters)} arguments after the sizes, but got {count}{missing}"
+            raise TypeError(cause)
+        state = unwrap(queue, QueueState, "the queue", ROUTINE)
+        for value in values:
+            if isinstance(value, DeviceArray):
+                return value._launch(self, queue, sizes, values, wait, event)  # type: ignore[no-any-return]
+
+        fields, objects, dynamic = [], [], 0
+        for parameter, value in zip(parameters, values, strict=True):
+            if value is UNSET:
+                raise error(ROUTINE, c.INVALID_KERNEL_ARGS, f"{parameter.label} has not been set")
+        for parameter, value in zip(parameters, values, strict=True):
+            if parameter.is_object:
+                objects.append(each := parameter.state_of(value))
+                fields.append(pack_handle(each.handle if each else 0))
+            else:
+                fields.append(plain := parameter.convert(value))
+                dynamic += plain if isinstance(parameter, LocalPointer) else 0
+        launcher = self._variant(fields) if self._undeclared else self
+        room, header = launcher.header(state, *map(_plain, sizes, _SIZES))
+        if dynamic > room:
+            raise self._too_much_local_memory(state, dynamic)
+        return launcher.submit(state, launcher.pack(header, *fields), objects, wait, event)
+
+    def _variant(self, values: list[Any]) -> Launcher:
+        """This launcher with the sizes of the values for the parameters whose type is unknown."""
+        given = list(zip(self.parameters, values, strict=True))
+        key = tuple(len(value) for each, value in given if isinstance(each, Undeclared))
+        if key not in self._variants:
+            sized = [
+                Structure(p.label, p.context, len(v)) if isinstance(p, Undeclared) else p for p, v in given
+            ]
+            self._variants[key] = Launcher(
+                self.kernel, self.context, self.name, sized, self.static_local_memory
+            )
+        return self._variants[key]
+
+    def submit(
+        self, queue: QueueState, block: bytes, objects: Sequence[Any], wait: Any, event: bool
+    ) -> EventState | None:
+        """Enqueue a packed launch that may have a wait list, or meet a quirk."""
+        waits = queue.wait_list(as_events(wait), ROUTINE) if wait else ()
+        kept = HostPart(objects) if self.is_special else None
+        return queue.enqueue(self, (block,), objects, waits, event, self.name, kept)
+
+    def uses(self, operands: Sequence[Any]) -> Sequence[Use]:
+        given = zip([each for each in self.parameters if each.is_object], operands, strict=True)
+        return [
+            (state, None, parameter.writes and not state.flags & c.MEM_READ_ONLY)
+            for parameter, state in given
+            if isinstance(state, MemoryState)
+        ]
+
+    def refusal(
+        self, context: ContextState, code: int, arguments: Sequence[Any], operands: Sequence[Any]
+    ) -> OpenCLError:
+        position, reason = divmod(-code, 1 << 32)
+        if position:
+            return error("clSetKernelArg", -reason, f"{self.parameters[position - 1].label} was refused")
+        if code in (c.MEM_OBJECT_ALLOCATION_FAILURE, c.OUT_OF_HOST_MEMORY):
+            return super().refusal(context, code, arguments, operands)
+        dimensions, *numbers = GEOMETRY.unpack_from(arguments[0], HANDLE_SIZE)
+        items, group = numbers[3 : 3 + dimensions], numbers[6 : 6 + dimensions]
+        cause = f"launching {self.name} with the global size {items}"
+        cause += f" and the local size {group if any(group) else None}"
+        if code in (c.INVALID_WORK_GROUP_SIZE, c.OUT_OF_RESOURCES):
+            cause += (
+                ", which must divide it and suit the kernel's work_group_size and compile_work_group_size"
+            )
+        return error(ROUTINE if dimensions else "clEnqueueTask", code, cause)
+
+
+def as_events(wait: Any) -> Sequence[Any]:
+    """A `wait` keyword, which may be one event or none, as a sequence."""
+    if type(wait) is list or type(wait) is tuple:
+        return wait
+    return () if wait is None else tuple(wait) if hasattr(wait, "__iter__") else (wait,)
+
+
+def _plain(size: Any, what: str) -> Any:
+    return size if size is TASK or (size is None and what != _SIZES[0]) else work_size(size, what)

@@ -1,0 +1,224 @@
+"""The state of a region that is mapped into host memory."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import starmap
+from typing import Any
+
+from .._native import constants as c
+from .._native.errors import OpenCLError, error
+from .._native.extension import Pointer, ffi, lib
+from .._native.regions import Box, Rectangle
+from .._schedule import gates, keepalive, scheduler, waits
+from .._schedule.commands import HostPart, Kind
+from .._schedule.context import MappedRange
+from .._schedule.events import EventState
+from .._schedule.queues import QueueState
+from .memory import MemoryState
+from .transfers import BRIEF_TRANSFER
+
+# The valid map flags, and the `MEM_` flags that forbid each.
+_FORBIDDEN_BY = {
+    c.MAP_READ: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_WRITE_ONLY,
+    c.MAP_WRITE: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_READ_ONLY,
+    c.MAP_WRITE_INVALIDATE_REGION: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_READ_ONLY,
+    c.MAP_READ | c.MAP_WRITE: c.MEM_HOST_NO_ACCESS | c.MEM_HOST_WRITE_ONLY | c.MEM_HOST_READ_ONLY,
+}
+_VALID_FLAGS = tuple(_FORBIDDEN_BY)
+_EVENT, _ADDRESS = ffi.typeof("cl_event *"), ffi.typeof("char *")
+_UNMAP = "clEnqueueUnmapMemObject"
+
+
+class _Region(HostPart):
+    """What the driver has mapped. Its two commands hold it, and may reach the driver long after their calls.
+
+    `extend(starmap(...))` calls the driver and keeps the result with no bytecode between, at which a Ctrl-C
+    could land. So it is always known whether the region is mapped, and it is never unmapped twice.
+    """
+
+    def __init__(self, queue: QueueState, memory: MemoryState, function: Any, flags: int, part: Any) -> None:
+        self.context, self.function, self._key = queue.context, function, object()
+        self.mapped_object: MemoryState | None = memory
+        used = memory.bytes_of(part)
+        if isinstance(used, range):
+            used = Rectangle((used.start, 0, 0), (len(used), 1, 1), 0, 0, "", function.__name__)
+        self.range = MappedRange(memory.root, memory.origin, used, flags != c.MAP_READ)
+        self._is_pinned = queue.stages and bool(memory.flags & c.MEM_ALLOC_HOST_PTR)
+        self._maps: list[int] = []
+        self._unmaps: list[int] = []
+
+    @property
+    def address(self) -> int:
+        """Where the driver has mapped it, or 0."""
+        mapped = self._maps and self._maps[0] > 0 and not (self._unmaps and self._unmaps[-1] >= 0)
+        return self._maps[0] if mapped else 0
+
+    def map(self, *arguments: object) -> int:
+        event = ffi.new(_EVENT)
+        self._maps.extend(starmap(self.function, [(*arguments[:-1], event)]))
+        if (address := self._maps[0]) < 0:
+            return address
+        self.context.mapped_ranges[self._key] = self.range
+        if self._is_pinned:
+            self.context.pinned[self._key] = range(address, address + self.range.bytes.size)
+        return int(event[0])
+
+    def unmap(self, queue: int, *wait: object) -> int:
+        if not (self.mapped_object and (address := self.address)):  # A map that failed left nothing to undo.
+            self.forget()
+            return int(lib.clEnqueueMarkerWithWaitList(queue, *wait))
+        arguments = queue, self.mapped_object.handle, ffi.cast(_ADDRESS, address), *wait
+        self._unmaps.extend(starmap(lib.clEnqueueUnmapMemObject, [arguments]))
+        if (result := self._unmaps[-1]) >= 0:
+            self.forget()
+        return result
+
+    def forget(self) -> None:
+        self.context.mapped_ranges.pop(self._key, None)
+        self.context.pinned.pop(self._key, None)
+        self.mapped_object = None
+
+    def after(self, status: int) -> None:
+        if status:  # of the map command
+            self.forget()
+
+
+class _Unmapping(HostPart):
+    """If a user event fails the unmap command, the region is unmapped all the same."""
+
+    def __init__(self, queue: QueueState, region: _Region) -> None:
+        self._retry = [(queue, region)]
+
+    def after(self, status: int) -> None:
+        with suppress(IndexError):
+            queue, region = self._retry.pop()
+            if status and region.address:
+                scheduler.post(_unmap_quietly, queue, region, [])
+
+
+def _enqueue_unmap(queue: QueueState, region: _Region, wait: list[EventState]) -> EventState:
+    kind, part = Kind(region.unmap, c.COMMAND_UNMAP_MEM_OBJECT, _UNMAP), None
+    if wait or queue.is_holding:
+        part = _Unmapping(queue, region)
+    return queue.enqueue(kind, wait=wait, host=part)  # type: ignore[return-value]
+
+
+def _unmap_quietly(queue: QueueState, region: _Region, wait: list[EventState]) -> None:
+    try:
+        _enqueue_unmap(queue, region, wait)
+    except OpenCLError:
+        region.forget()
+
+
+class Mapping:
+    """A mapped region, which is unmapped at the latest when this and all its views are gone."""
+
+    _is_finalizing = staticmethod(sys.is_finalizing)
+    is_open = False
+    event: EventState  # of the map command, and later of the unmap command
+
+    def __init__(
+        self, queue: QueueState, memory: MemoryState, function: Any, blocking: bool, flags: int,
+        place: tuple[Any, ...], part: Box | range, wait: list[EventState],
+    ) -> None:  # fmt: skip
+        routine = function.__name__
+        if flags not in _VALID_FLAGS:
+            cause = f"the flags {flags!r} are not MAP_READ, MAP_WRITE, both, or MAP_WRITE_INVALIDATE_REGION"
+            raise error(routine, c.INVALID_VALUE, cause)
+        if memory.flags & _FORBIDDEN_BY[flags := int(flags)]:
+            cause = f"the MEM_HOST_ flags in {memory.flags:#x} forbid mapping with the flags {flags}"
+            raise error(routine, c.INVALID_OPERATION, cause)
+        self.queue, self.writable = queue, flags != c.MAP_READ
+        self._lock = threading.RLock()  # guards `is_open`, so that no view begins during an unmap
+        self._views: dict[object, None] = {}
+        self._region = region = _Region(queue, memory, function, flags, part)
+        self._arrival: list[EventState] = []
+        self.is_open = True
+        command = c.COMMAND_MAP_BUFFER if isinstance(part, range) else c.COMMAND_MAP_IMAGE
+        kind, uses, size = (
+            Kind(region.map, command, routine),
+            [(memory, part, self.writable)],
+            region.range.bytes.size,
+        )
+
+        done = None
+        if blocking and queue.in_order and not queue.is_holding and queue.quirks.allocates_lazily:
+            queue.finish()  # An object's first use would wait for running kernels, deaf to Ctrl-C.
+        if blocking and not wait and queue.waits_in_driver and size <= BRIEF_TRANSFER and not queue.shared:
+            done = queue.run_blocking(kind, (memory.handle, True, flags, *place), uses, size)
+        arguments = memory.handle, False, flags, *place
+        self.event = done or queue.enqueue(kind, arguments, uses, wait, True, size, region)  # type: ignore[assignment]
+        self._arrival = [self.event]
+        if blocking:
+            self.wait_for_map(routine)
+
+    def wait_for_map(self, routine: str = "clWaitForEvents") -> None:
+        for event in self._arrival:
+            if event.final and (status := waits.wait_status(event)):
+                raise event.failure(status, routine)
+        self.queue.raise_refusal()
+
+    def reach_driver(self) -> None:
+        """Have the driver choose the address and the pitches, although the map command is still held."""
+        for event in self._arrival:
+            if event.held and not self._region.address:
+                scheduler.call(gates.send_early, event)
+                if not self._region.address and event.held and not event.cancelled:  # It is on its way.
+                    waits.wait_status(event)
+
+    @property
+    def address(self) -> int:
+        if self.is_open:
+            self.reach_driver()
+        return self._region.address if self.is_open else 0
+
+    def new_view(self) -> Pointer:
+        """A pointer to the region, which cannot be unmapped while that lives."""
+        if self.is_open:
+            self.wait_for_map()
+        key = object()
+        with self._lock:
+            if not self.is_open:
+                raise error("Mapped", c.INVALID_OPERATION, "the region has been unmapped")
+            pointer = ffi.gc(ffi.cast(_ADDRESS, self._region.address), lambda _: self._views.pop(key, None))
+            self._views[key] = None
+        return pointer
+
+    @property
+    def has_views(self) -> bool:
+        return bool(self._views)
+
+    def unmap(self, queue: QueueState, wait: Sequence[EventState]) -> EventState:
+        if self._views and keepalive.pending:
+            keepalive.sweep()  # A finished transfer may hold the last view.
+        with self._lock:
+            if self._views:
+                raise BufferError(
+                    f"cannot unmap while {len(self._views)} views of the region are alive; delete them"
+                )
+            if not self.is_open:
+                raise error(_UNMAP, c.INVALID_VALUE, "the region has been unmapped")
+            try:
+                self.is_open = False
+                self.event = _enqueue_unmap(queue, self._region, [*wait, *self._unfinished_map()])
+            except BaseException as failure:
+                # After a Ctrl-C, a held command may be on its way. A second one would do nothing.
+                if isinstance(failure, OpenCLError):
+                    self.is_open = True
+                else:
+                    _unmap_quietly(queue, self._region, self._unfinished_map())
+                raise
+        return self.event
+
+    def _unfinished_map(self) -> list[EventState]:
+        return [event for event in self._arrival if event.final > 0]
+
+    def __del__(self) -> None:
+        if self.is_open and not self._is_finalizing():
+            self.is_open = False
+            if self._region.address or self._unfinished_map() or self.queue.is_holding:
+                _unmap_quietly(self.queue, self._region, self._unfinished_map())

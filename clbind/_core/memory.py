@@ -1,0 +1,223 @@
+"""The state of memory objects, buffers and samplers, and the checks of their use."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from .._native import constants as c
+from .._native import host
+from .._native.errors import call, enum2str, error
+from .._native.extension import NULL, Pointer, address_of, ffi, lib
+from .._native.handles import owner
+from .._native.info import fact, size_t, uint, ulong
+from .._native.numbers import unsigned
+from .._native.regions import Rectangle
+from .._native.states import State, foreign, unwrap
+from .._schedule import notices, reaper
+from .._schedule.context import ContextState
+
+HANDLE_SIZE = ffi.sizeof("cl_mem")
+WIDEST_ALIGNMENT = 128  # of long16
+_HOST_FLAGS = c.MEM_USE_HOST_PTR | c.MEM_COPY_HOST_PTR
+_ACCESS = c.MEM_READ_WRITE, c.MEM_WRITE_ONLY, c.MEM_READ_ONLY
+_HOST_ACCESS = c.MEM_HOST_WRITE_ONLY, c.MEM_HOST_READ_ONLY, c.MEM_HOST_NO_ACCESS
+_ORIGINS = (
+    c.MEM_USE_HOST_PTR,
+    c.MEM_ALLOC_HOST_PTR,
+    c.MEM_COPY_HOST_PTR,
+    c.MEM_ALLOC_HOST_PTR | c.MEM_COPY_HOST_PTR,
+)
+_SOUND_FLAGS = frozenset(map(sum, product((0, *_ACCESS), (0, *_HOST_ACCESS), (0, *_ORIGINS))))
+pack_handle, _create_buffer = struct.Struct("N").pack, lib.clCreateBuffer
+_ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
+
+
+class MemoryState(State):
+    """A buffer or an image."""
+
+    noun, invalid = "Memory", c.INVALID_MEM_OBJECT
+    query, retain, release = lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject
+
+    context: ContextState
+    size: int
+    root: int  # the handle of the object whose storage this one uses, often its own
+    origin = 0  # where it starts in that storage
+    parent: MemoryState | None = None
+    host_address = 0  # of the memory of MEM_USE_HOST_PTR
+    host_memory: object = None
+    argument_in: ContextState | None = None  # the context whose launches may pass it with no further check
+    may_upload = True  # whether a driver that `allocates_lazily` may have yet to send its first contents
+
+    flags = fact(lib.clGetMemObjectInfo, c.MEM_FLAGS, ulong)
+
+    def bytes_of(self, part: Any) -> Rectangle | range:
+        """The bytes of the part that a command names."""
+        return range(self.size) if part is None else part
+
+    def lie_in(self, buffer: BufferState, offset: int = 0) -> None:
+        self.root, self.origin, self.parent = buffer.root, buffer.origin + offset, buffer
+        if buffer.host_address:
+            self.note_host_address(buffer.host_address + offset)
+
+    def note_host_address(self, address: int) -> None:
+        # CPU drivers run kernels on this very memory, with instructions that need it aligned.
+        self.host_address = address
+        if address % WIDEST_ALIGNMENT:
+            self.argument_in = None
+
+    def when_destroyed(self, listener: Callable[[bytes, bytes], object]) -> None:
+        token = notices.listen(listener, once=True)
+        if code := lib.clSetMemObjectDestructorCallback(self.handle, _ON_DESTROYED, token):
+            notices.forget(token, None)
+            raise error("clSetMemObjectDestructorCallback", code)
+
+    def use_host_memory(self, pointer: Pointer, data: host.Data) -> None:
+        """Keep the memory of MEM_USE_HOST_PTR for as long as the driver, or this state, has the object."""
+        self.host_memory = host.keepalive(pointer, data)
+        self.when_destroyed(notices.Keeper(self.host_memory))
+        self.note_host_address(address_of(pointer))
+
+
+class BufferState(MemoryState):
+    """A buffer or a sub-buffer."""
+
+    noun = "Buffer"
+
+    def __init__(self, handle: int, context: ContextState, size: int) -> None:
+        self.handle, self.root, self.size = handle, +handle, size
+        self.context = self.argument_in = context
+        self.argument = pack_handle(handle)
+
+    @property
+    def class_name(self) -> str:
+        return "BufferObj" if self.root == self.handle else "Buffer"
+
+    @staticmethod
+    def adopt(handle: int, context: ContextState) -> BufferState:
+        """The state of a buffer that clbind did not create."""
+
+        def ask(name: int) -> int:
+            return size_t.ask(MemoryState.query, handle, name)
+
+        buffer = BufferState(handle, context, ask(c.MEM_SIZE))
+        buffer.note_host_address(ask(c.MEM_HOST_PTR))
+        if parent := ask(c.MEM_ASSOCIATED_MEMOBJECT):
+            buffer.root, buffer.origin = parent, ask(c.MEM_OFFSET)
+        return buffer
+
+    def sub_buffer(self, flags: int, origin: int, size: int) -> BufferState:
+        routine, context = "clCreateSubBuffer", self.context
+        origin, size = unsigned(origin, "the origin"), unsigned(size, "the size")
+        if not size or origin + size > self.size:
+            cause = f"{size} bytes at offset {origin} are not a part of {self!r}"
+            raise error(routine, c.INVALID_VALUE if size else c.INVALID_BUFFER_SIZE, cause)
+        if origin % (alignment := context.alignment):
+            cause = f"the origin {origin} is not a multiple of {alignment} bytes"
+            raise error(routine, c.MISALIGNED_SUB_BUFFER_OFFSET, cause)
+        flags, limited = checked_flags(flags, routine), self.flags & (c.MEM_READ_ONLY | c.MEM_WRITE_ONLY)
+        raw, widened = c.INVALID_VALUE, limited and flags & sum(_ACCESS) & ~limited
+        if not flags & (_HOST_FLAGS | c.MEM_ALLOC_HOST_PTR) and not widened:
+            raw = lib.clCreateSubBuffer(self.handle, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size))
+        if raw < 0:
+            raise error(routine, raw, f"flags {flags:#x} for a part of a buffer with flags {self.flags:#x}")
+        part = BufferState(context.own_memory(raw), context, size)
+        part.lie_in(self, origin)
+        return part
+
+    def describe(self) -> str:
+        return f"of {self.size} bytes"
+
+
+class SamplerState(State):
+    noun, invalid = "Sampler", c.INVALID_SAMPLER
+    query, retain, release = lib.clGetSamplerInfo, lib.clRetainSampler, lib.clReleaseSampler
+
+    def __init__(self, handle: int, context: ContextState) -> None:
+        self.handle, self.context = handle, context
+
+    def describe(self) -> str:
+        names = c.SAMPLER_ADDRESSING_MODE, c.SAMPLER_FILTER_MODE
+        return " ".join(enum2str(uint.ask(self.query, self.handle, name)) for name in names)
+
+
+def create_sampler(context: ContextState, normalized: bool, addressing: int, filtering: int) -> SamplerState:
+    modes = unsigned(addressing, "the addressing mode"), unsigned(filtering, "the filter mode")
+    filters = c.FILTER_NEAREST, c.FILTER_LINEAR
+    if not c.ADDRESS_NONE <= modes[0] <= c.ADDRESS_MIRRORED_REPEAT or modes[1] not in filters:
+        cause = f"{enum2str(modes[0])} and {enum2str(modes[1])} are not an ADDRESS_ and a FILTER_ mode"
+        raise error("clCreateSampler", c.INVALID_VALUE, cause)
+    raw = call(lib.clCreateSampler, context.handle, bool(normalized), *modes)
+    return SamplerState(owner(SamplerState.release)(raw), context)
+
+
+def checked_flags(flags: int, routine: str) -> int:
+    """Flags that do not contradict each other, which Oclgrind does not check."""
+    if type(flags) is not int or flags not in _SOUND_FLAGS:
+        flags = unsigned(flags, "flags")
+        if flags not in _SOUND_FLAGS and flags <= 0x3FF:  # Extensions have the rest.
+            raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
+    return flags
+
+
+def initial_contents(flags: int, data: host.Data, routine: str) -> Pointer:
+    """The host pointer for a new memory object."""
+    if (data is None) == bool(flags & _HOST_FLAGS):
+        cause = "data and one of MEM_COPY_HOST_PTR and MEM_USE_HOST_PTR must come together"
+        raise error(routine, c.INVALID_HOST_PTR, f"{cause}, but the flags are {flags:#x}")
+    if data is None:
+        return NULL
+    if not flags & c.MEM_USE_HOST_PTR:
+        return host.readable(data)
+    pointer = host.in_place(data, "the data of MEM_USE_HOST_PTR")
+    if not host.is_read_only(data):
+        return pointer
+    store = ffi.new("char[]", len(pointer) + WIDEST_ALIGNMENT)
+    start = -address_of(store) % WIDEST_ALIGNMENT
+    copy = memoryview(ffi.buffer(store))[start : start + len(pointer)]
+    copy[:] = ffi.buffer(pointer)
+    return host.in_place(copy)
+
+
+def await_room(context: ContextState, size: int) -> None:
+    """Hold back an allocation while much dropped memory waits to be freed."""
+    if reaper.unreleased and size + sum(reaper.unreleased.copy().values()) > context.memory_size // 4:
+        reaper.drain()
+
+
+def create_buffer(context: ContextState, flags: int, size: int | None, data: host.Data) -> BufferState:
+    """A buffer of a size, or with `None` of the data's size."""
+    flags, pointer = checked_flags(flags, "clCreateBuffer"), NULL
+    if size is None or flags & _HOST_FLAGS:
+        pointer = initial_contents(flags, data, "clCreateBuffer")
+        size = size if data is None else len(pointer)
+    size = unsigned(size, "the size")
+    await_room(context, size)
+    fits = 0 < size <= context.largest_allocation
+    raw = _create_buffer(context.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
+    if raw < 0:
+        cause = f"asked for {size} bytes with flags {flags:#x}; {context.limits()}"
+        raise error("clCreateBuffer", raw, cause)
+    buffer = BufferState(context.own_memory(raw), context, size)
+    if data is None:
+        buffer.may_upload = False
+    elif flags & c.MEM_USE_HOST_PTR:
+        buffer.use_host_memory(pointer, data)
+    return buffer
+
+
+def extent(
+    context: ContextState, buffer: object, offset: int, size: int, what: str, routine: str
+) -> tuple[BufferState, int, int]:
+    """The state of a caller's buffer, and an offset and a size that lie within it."""
+    state = unwrap(buffer, BufferState, what, routine)
+    if state.context is not context:
+        raise foreign(state, what, routine)
+    if not (type(offset) is type(size) is int and 0 <= offset <= offset + size <= state.size):
+        offset, size = unsigned(offset, "the offset"), unsigned(size, "the size")
+        if offset + size > state.size:
+            cause = f"{size} bytes at offset {offset} run past {what}, {state!r}"
+            raise error(routine, c.INVALID_VALUE, cause)
+    return state, offset, size

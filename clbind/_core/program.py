@@ -1,0 +1,135 @@
+"""The state of programs, and how they are made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+from weakref import WeakSet
+
+from .._native import constants as c
+from .._native import host
+from .._native.devices import DeviceState
+from .._native.errors import call, error, wrong_type
+from .._native.extension import ffi, lib
+from .._native.info import names, query, sint, size_t, text, uint
+from .._native.states import Registry, State
+from .._schedule.context import ContextState
+from .sources import is_truncated
+
+_programs: Registry[ProgramState] = Registry()
+
+
+class ProgramState(State):
+    """A program, as its wrappers and kernels share it, with what it takes to build it again."""
+
+    noun, invalid = "Program", c.INVALID_PROGRAM
+    query, retain, release = lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram
+
+    def __init__(
+        self, handle: int, context: ContextState, source: bytes = b"", folder: str | None = None
+    ) -> None:
+        self.handle, self.context, self.source, self.folder = handle, context, source, folder
+        self.options: dict[int, str] = {}  # the caller's, by device
+        self.headers: dict[str, ProgramState] | None = None  # set if it was compiled, and not built
+        self.inputs: list[ProgramState] = []  # set if it was linked
+        self.builds: WeakSet[object] = WeakSet()  # the one that is under way
+        self.kernels: WeakSet[object] = WeakSet()
+        self.types: dict[str, Any] = {}  # what its own type names stand for
+        self.declarations: dict[str, Any] = {}  # by kernel name
+        _programs.add(handle, self)
+
+    @staticmethod
+    def new(raw: int, context: ContextState, source: bytes = b"", folder: str | None = None) -> ProgramState:
+        return ProgramState(context.owner(ProgramState.release)(raw), context, source, folder)
+
+    @staticmethod
+    def adopt(handle: int) -> ProgramState:
+        def make() -> ProgramState:
+            context = ContextState.adopt(size_t.ask(ProgramState.query, handle, c.PROGRAM_CONTEXT))
+            source = query(ProgramState.query, handle, name=c.PROGRAM_SOURCE).rstrip(b"\0")
+            return ProgramState(handle, context, source)
+
+        return _programs.adopt(handle, make)
+
+    def describe(self) -> str:
+        return "building" if self.builds else f"of {len(self.source)} bytes of source" if self.source else ""
+
+    def check_idle(self, routine: str, code: int = c.INVALID_PROGRAM_EXECUTABLE) -> None:
+        if self.builds:
+            raise error(routine, code, "the program is still being built")
+
+    def device_handles(self) -> list[int]:
+        """The devices that the driver names for it."""
+        return size_t.each(query(self.query, self.handle, name=c.PROGRAM_DEVICES))
+
+    def build_info(self, device: DeviceState, name: int) -> bytes:
+        if self.builds and name == c.PROGRAM_BUILD_STATUS:  # PoCL would block until the end
+            return sint.encode(c.BUILD_IN_PROGRESS)
+        return query(lib.clGetProgramBuildInfo, self.handle, device.handle, name=name)
+
+    def build_status(self, device: DeviceState) -> int:
+        return sint(self.build_info(device, c.PROGRAM_BUILD_STATUS))
+
+    def build_log(self, device: DeviceState) -> str:
+        return text(self.build_info(device, c.PROGRAM_BUILD_LOG))
+
+    def build_options(self, device: DeviceState) -> str:
+        return self.options.get(device.handle, text(self.build_info(device, c.PROGRAM_BUILD_OPTIONS)))
+
+    def binary_type(self, device: DeviceState) -> int:
+        return uint(self.build_info(device, c.PROGRAM_BINARY_TYPE))
+
+    def create_kernel(self, name: str) -> int:
+        """The handle of a new kernel."""
+        routine = "clCreateKernel"
+        if not isinstance(name, str):
+            raise wrong_type("the kernel's name", "a str", name)
+        self.check_idle(routine)
+        raw = c.INVALID_KERNEL_NAME if "\0" in name else lib.clCreateKernel(self.handle, name.encode())
+        if raw == c.INVALID_KERNEL_NAME:
+            if any(self.build_status(device) == c.BUILD_SUCCESS for device in self.context.devices.values()):
+                known = names(query(self.query, self.handle, name=c.PROGRAM_KERNEL_NAMES))
+                raise error(routine, raw, f"there is no kernel {name!r} among {known}")
+            raw = c.INVALID_PROGRAM_EXECUTABLE
+        if raw < 0:
+            raise error(routine, raw, f"the kernel {name!r} needs a program that has been built")
+        return self.context.owner(lib.clReleaseKernel)(raw)
+
+
+def from_source(context: ContextState, code: bytes, folder: str | None = None) -> ProgramState:
+    """An unbuilt program, which can include the files of a folder."""
+    characters = ffi.new("char[]", code or b"\n")
+    raw = call(lib.clCreateProgramWithSource, context.handle, 1, [characters], [len(characters) - 1])
+    return ProgramState.new(raw, context, code, folder)
+
+
+def from_binaries(
+    context: ContextState, devices: Sequence[DeviceState], binaries: Iterable[host.Data]
+) -> tuple[ProgramState, list[int]]:
+    """An unbuilt program, and each binary's status."""
+    routine, handles = "clCreateProgramWithBinary", [device.handle for device in devices]
+    pointers = [host.readable(each, "a binary") for each in binaries]
+    sizes, statuses = [len(pointer) for pointer in pointers], ffi.new("cl_int[]", len(handles))
+    if len(handles) != len(pointers) or 0 in sizes:
+        cause = f"each of {len(handles)} devices needs a binary, but the binaries have the sizes {sizes}"
+        raise error(routine, c.INVALID_VALUE, cause)
+    if any(is_truncated(bytes(ffi.buffer(pointer))) for pointer in pointers):
+        raise error(routine, c.INVALID_BINARY, f"a binary is cut short; the sizes are {sizes}")
+    cause = f"binaries of {sizes} bytes must be whole, and from this driver and device"
+    arguments = context.handle, len(handles), handles, sizes, pointers, statuses
+    raw = call(lib.clCreateProgramWithBinary, *arguments, cause=cause)
+    return ProgramState.new(raw, context), list(statuses)
+
+
+def from_built_in_kernels(
+    context: ContextState, devices: Sequence[DeviceState], kernel_names: str | Iterable[str]
+) -> ProgramState:
+    """A program of built-in kernels."""
+    given = kernel_names.split(";") if isinstance(kernel_names, str) else kernel_names
+    wanted = [name.strip() for name in given]
+    offered = [name for device in devices for name in device.built_in_kernels]
+    if not wanted or not set(wanted) <= set(offered):  # Intel's runtime crashes
+        cause = f"asked for {wanted}, but the built-in kernels are {offered}"
+        raise error("clCreateProgramWithBuiltInKernels", c.INVALID_VALUE, cause)
+    arguments = context.handle, len(devices), [each.handle for each in devices], ";".join(wanted).encode()
+    return ProgramState.new(call(lib.clCreateProgramWithBuiltInKernels, *arguments), context)

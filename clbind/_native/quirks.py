@@ -1,0 +1,60 @@
+"""How each driver departs from the specification. The code that works around a quirk names it."""
+
+from typing import NamedTuple
+
+
+class Quirks(NamedTuple):
+    # On NVIDIA and PoCL an ended event holds no memory object. On Intel's runtime it may.
+    light_events: bool = False
+
+    # Oclgrind 21.10
+    runs_in_caller: bool = False  # It has no locks, and runs commands in clFlush, spinning on user events.
+    ignores_image_pitches: bool = False  # It takes the data of a new image to have no gaps.
+
+    # NVIDIA 580
+    late_callbacks: bool = False  # It calls back about 20 ms late, and spins a core until then.
+    release_blocks: bool = False  # A release waits for every running kernel, and other calls wait for it.
+    allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
+    ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
+    info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
+
+    # PoCL 3.1 to 7.1
+    drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
+    drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
+    slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
+
+    # PoCL 3.1 and 5.0
+    broken_buffer_images: bool = False  # It crashes on filling or copying an image that lies in a buffer.
+    broken_sub_buffer_copies: bool = False  # It crashes on a sub-buffer in a rectangle or image copy.
+
+    # Intel's CPU runtime 2026
+    finishes_at_exit: bool = False  # Its exit handler waits for every command.
+
+
+def quirks_of(platform_name: str, platform_version: str) -> Quirks:
+    """The quirks of a platform's driver."""
+    match platform_name:
+        case "Oclgrind":
+            return Quirks(runs_in_caller=True, ignores_image_pitches=True)
+        case "NVIDIA CUDA":
+            return Quirks(
+                light_events=True,
+                late_callbacks=True,
+                release_blocks=True,
+                allocates_lazily=True,
+                ignores_used_slice_pitch=True,
+                info_needs_parameters=True,
+            )
+        case "Portable Computing Language":
+            old = any(f"pocl {major}." in platform_version.lower() for major in range(7))
+            return Quirks(
+                light_events=True,
+                drops_arguments=True,
+                drops_sub_devices=True,
+                slow_blocking_calls=True,
+                broken_buffer_images=old,
+                broken_sub_buffer_copies=old,
+            )
+        case "Intel(R) OpenCL":
+            return Quirks(finishes_at_exit=True)
+    return Quirks()

@@ -1,0 +1,251 @@
+"""Takes held commands to the driver, or fails them. All of it runs on the scheduler."""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import partial
+from math import inf
+from time import perf_counter_ns
+from typing import TYPE_CHECKING
+
+from .._native import constants as c
+from .._native.errors import OpenCLError, call
+from .._native.extension import lib
+from . import keepalive, scheduler, waits, watcher, workers
+from .backlog import Held
+from .events import EventState, UserEventState, ended_badly, own_event
+
+if TYPE_CHECKING:
+    from .queues import QueueState
+
+_BATCH = 256  # commands between two looks at the watched events
+
+mover = workers.Worker("clbind-copier")  # for the commands that take their turn
+waits.vital_threads.append(mover.thread)
+_ready: deque[Held] = deque()
+
+
+def _queue_of(held: Held) -> QueueState:
+    assert held.event.queue
+    return held.event.queue
+
+
+def register(held: Held) -> None:
+    """Link a new command to all that holds it back. After a Ctrl-C, it may be posted twice."""
+    if held.registered:
+        return
+    held.registered = True
+    held.blockers.add(register)  # so that it stays until all are linked
+    follows = held.follows
+    for ahead in follows:
+        if not ahead.released:
+            held.blockers.add(ahead)
+            ahead.followers.append(held)
+    for event in held.wait:
+        if event.final < 0:
+            _fail_waiter(held, event, event.final, perf_counter_ns())
+        elif event.held:
+            held.blockers.add(event)
+            event.held.waiters.append(held)
+        elif isinstance(event, UserEventState):
+            held.blockers.add(event)
+            watcher.add(event, c.COMPLETE, partial(_gate_ended, held, event))
+    for ahead in follows:
+        if held.admitted_at < ahead.failed_at:
+            fail(held, ahead.status, ahead.failed_at, ahead.refusal)
+    held.follows = []
+    _unblock(held, register)
+
+
+def _unblock(held: Held, blocker: object) -> None:
+    if blocker in held.blockers:
+        held.blockers.remove(blocker)
+        if not held.blockers:
+            _ready.append(held)
+            scheduler.hurry()
+
+
+def _gate_ended(held: Held, gate: UserEventState, status: int) -> None:
+    if status < 0:
+        _fail_waiter(held, gate, status, gate.ended_at)
+    _unblock(held, gate)
+
+
+def _fail_waiter(held: Held, cause: EventState, status: int, when: int) -> None:
+    fail(held, status, when if when > held.admitted_at else perf_counter_ns(), cause.refusal)
+
+
+def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None) -> None:
+    """Fail a command, all that wait for it, and all that were enqueued behind it before `when`."""
+    failing = deque([(first, when)])  # Recursion would overflow on a long chain.
+    ended = []
+    while failing:
+        held, when = failing.popleft()
+        if held.failed_at or held.released:
+            continue
+        held.failed_at, held.status, held.refusal = when, status, refusal
+        failing += [(each, when) for each in held.followers if each.admitted_at < when]
+        failing += [(each, when if each.admitted_at < when else perf_counter_ns()) for each in held.waiters]
+        event, wait = held.event, held.wait
+        held.command, held.wait, event.cancelled, event.refusal = None, (), True, refusal
+        if held.early:
+            lib.clSetUserEventStatus(held.early[1], status)
+            lib.clWaitForEvents(1, [held.early[0]])  # Oclgrind fails a command only when it gets to run it.
+        event.end(status)
+        ended.append(event)
+        for each in wait:  # It keeps its place behind those that it follows, but waits for nothing else.
+            _unblock(held, each)
+    for event in ended:
+        watcher.check(event)
+
+
+def _refuse(held: Held, refusal: OpenCLError) -> None:
+    """The caller has returned, so the command fails, and its queue keeps the error until it is raised."""
+    _queue_of(held).note_refusal(refusal.with_traceback(None))
+    fail(held, refusal.code, perf_counter_ns(), refusal)
+
+
+def _release(held: Held, handle: int = 0) -> None:
+    """Take a command out of the backlog. Its memory must have no other holder here, once it can end."""
+    event, held.released, held.command = held.event, True, None
+    if held.latch:
+        lib.clSetUserEventStatus(held.latch, c.COMPLETE)
+    _queue_of(held).note_released(held)
+    event.handle, event.held = handle, None
+    if event.host:
+        keepalive.hold(event)
+    watcher.expect(event)
+    for each in held.followers:
+        _unblock(each, held)
+    for each in held.waiters:
+        _unblock(each, event)
+    held.forget()
+
+
+def _send_ready() -> float:
+    touched = set()
+    for _ in range(_BATCH):
+        if not _ready:
+            break
+        held = _ready.popleft()
+        if held.released:
+            continue
+        touched.add(queue := _queue_of(held))
+        try:
+            _send(queue, held)
+        except OpenCLError as refusal:
+            _refuse(held, refusal)
+            _release(held)
+    for queue in touched:
+        lib.clFlush(queue.handle)  # If this fails, so does the flush of each wait.
+    return 0.0 if _ready else inf
+
+
+def _send(queue: QueueState, held: Held) -> None:
+    if not held.command:
+        _release(held)
+    elif held.latch or held.early or (held.command.host and held.command.host.takes_its_turn):
+        held.turn = held.turn or queue.turn_marker(held.command.kind.sweeps and not held.wait)
+        _await_turn(held, [held.turn, *held.wait])
+    else:
+        _release(held, queue.send(queue.handle, held.command, held.wait))
+
+
+# A command that takes its turn runs on a side queue, and leaves the backlog only when it has ended.
+
+
+def _await_turn(held: Held, ahead: list[EventState], status: int = c.COMPLETE) -> None:
+    while status == c.COMPLETE and ahead:
+        if (status := (event := ahead.pop()).poll()) > 0:
+            if event.queue:
+                lib.clFlush(event.queue.handle)
+            watcher.add(event, c.COMPLETE, partial(_await_turn, held, ahead))
+            return
+    if status:
+        fail(held, status, perf_counter_ns())
+    if not held.command:
+        _release(held)
+    elif held.early:
+        _follow(held, held.early[0], lib.clSetUserEventStatus(held.early[1], c.COMPLETE))
+    else:
+        held.started = True
+        mover.submit(_run_aside, held)
+
+
+def _run_aside(held: Held) -> None:
+    """Do the host's work and send the command. This runs on the mover, since either may block."""
+    try:
+        scheduler.post(_follow, held, _send_aside(held))
+    except OpenCLError as refusal:
+        scheduler.post(_end_aside, held, 0, refusal.code, refusal.with_traceback(None))
+    except Exception as failure:  # such as a MemoryError
+        code = c.OUT_OF_HOST_MEMORY
+        scheduler.post(_end_aside, held, 0, code, OpenCLError("clbind", code, repr(failure)))
+
+
+def _send_aside(held: Held) -> int:
+    queue, command = _queue_of(held), held.command
+    assert command
+    if command.host:
+        queue.await_blocking_calls()
+        command.host.before()
+    handle = queue.send(queue.side_queue(), command, ())
+    call(lib.clFlush, queue.side_queue())
+    return handle
+
+
+def _follow(held: Held, handle: int, code: int = 0) -> None:
+    held.started, held.command = True, None
+    if code:
+        _end_aside(held, handle, code)
+        return
+    twin = EventState(held.event.queue, handle, 0, 0)
+    if _queue_of(held).quirks.runs_in_caller:
+        lib.clWaitForEvents(1, [handle])
+    watcher.add(twin, c.COMPLETE, partial(_end_aside, held, handle))
+    scheduler.post(watcher.check, twin)
+
+
+def _end_aside(held: Held, handle: int, status: int, refusal: OpenCLError | None = None) -> None:
+    event, held.early = held.event, None
+    if refusal:
+        _refuse(held, refusal)
+    elif status:
+        _queue_of(held).note_refusal(ended_badly(status))
+        fail(held, status, perf_counter_ns())
+    _release(held, 0 if status else handle)
+    scheduler.post(watcher.check, event)
+
+
+def send_early(event: EventState) -> None:
+    """Give a held command to the driver now, for what the call returns. It still runs only in its turn."""
+    if (held := event.held) and held.command and not held.started and not held.early:
+        queue = _queue_of(held)
+        try:
+            gate = own_event(call(lib.clCreateUserEvent, queue.context.handle))
+            held.own_queue = queue.context.private_queue(
+                queue.device, queue.properties & c.QUEUE_PROFILING_ENABLE
+            )
+            held.early = queue.send(held.own_queue, held.command, (), [gate]), gate
+        except OpenCLError as refusal:
+            _refuse(held, refusal)
+        else:
+            if not queue.quirks.runs_in_caller:
+                lib.clFlush(held.own_queue)
+
+
+def is_gated(event: EventState) -> bool:
+    """Whether a command waits for a user event that is not set, directly or not. Any thread may ask."""
+    seen, todo = set(), [event]
+    while todo:
+        if isinstance(event := todo.pop(), UserEventState):
+            if event.poll() > 0:
+                return True
+        elif (held := event.held) and held not in seen:
+            seen.add(held)
+            ahead = [each for each in (*held.follows, *held.blockers.copy()) if isinstance(each, Held)]
+            todo += [*held.wait, *filter(None, (getattr(each, "event", None) for each in ahead))]
+    return False
+
+
+scheduler.chores.insert(0, _send_ready)

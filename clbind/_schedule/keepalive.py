@@ -1,0 +1,91 @@
+"""Keeps what running commands use on the host, and lets go of it once they have ended."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from math import inf
+from time import monotonic
+from typing import Any
+
+from . import scheduler
+from .watcher import Source, Watchable
+
+_PAUSE = 0.05  # Nobody waits for these, so the scheduler looks seldom.
+
+# An event holds its own command's memory until `poll` sees it end. This holds the events, oldest first.
+pending: dict[Source | None, deque[Watchable]] = {}
+_lock = threading.RLock()  # guards `pending`; no driver call runs under it
+_lingering: deque[tuple[float, object]] = deque()
+_sweeping = False  # whether the scheduler is sure to look at `pending` again
+_next_sweep = 0.0
+
+
+def hold(event: Watchable) -> None:
+    """Keep an event until it has ended. Holding it twice does no harm."""
+    spare = deque((event,))  # made first, since making it may run a finaliser that sweeps
+    with _lock:
+        if (events := pending.setdefault(event.queue, spare)) is not spare:
+            events.append(event)
+    if not _sweeping:
+        scheduler.post(_sweep_now_and_then)
+
+
+def snapshot() -> list[Any]:
+    """The events that it holds."""
+    return [event for events in pending.copy().values() for event in events.copy()]
+
+
+def sweep() -> None:
+    """Let go for every command that has ended. Call this before a program learns of any end."""
+    for queue, events in pending.copy().items():
+        if queue and queue.in_order:
+            while (event := _oldest(events)) and event.poll() <= 0:
+                _drop(events, event)
+        else:
+            for event in events.copy():
+                if event.poll() <= 0:
+                    _drop(events, event)
+        with _lock:
+            if not events and pending.get(queue) is events:
+                del pending[queue]
+
+
+def _oldest(events: deque[Watchable]) -> Watchable | None:
+    with _lock:
+        return events[0] if events else None
+
+
+def _drop(events: deque[Watchable], event: Watchable) -> None:
+    with _lock:
+        if event in events:  # Another thread may have been quicker.
+            events.remove(event)
+
+
+def linger(handles: object) -> None:
+    """Keep handles for a second, which a driver's thread may still touch without holding them."""
+    scheduler.post_lazily(_lingering.append, (monotonic() + 1, handles))
+
+
+def _sweep_now_and_then() -> float:
+    global _sweeping, _next_sweep
+    if (now := monotonic()) >= _next_sweep or (pending and not _sweeping):
+        # Looking once more after the last event spares a stream of transfers a wake-up each.
+        _sweeping, _next_sweep = False, now + _PAUSE
+        if pending:
+            _sweeping = True
+            sweep()
+    while _lingering and _lingering[0][0] <= now:
+        _lingering.popleft()
+    return _next_sweep - now if _sweeping else 1 if _lingering else inf
+
+
+def _forget_parent() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+scheduler.chores.append(_sweep_now_and_then)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)

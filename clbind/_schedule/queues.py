@@ -1,0 +1,377 @@
+"""The state of a command queue, and the one way to enqueue."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from .._native import constants as c
+from .._native.devices import DeviceState
+from .._native.errors import OpenCLError, call, error
+from .._native.extension import NULL, lib
+from .._native.states import Registry, State, foreign, unwrap
+from . import gates, keepalive, scheduler, waits
+from .backlog import Backlog, Held
+from .commands import BARRIER, MARKER, Command, HostPart, Kind
+from .events import EventState, UserEventState, own_event
+
+if TYPE_CHECKING:
+    from .context import ContextState
+
+queues: Registry[QueueState] = Registry()
+all_queues = queues.all
+# Each hears of every command of a profiling queue: its event, and its kernel's name or its byte count.
+recorders: list[Callable[[EventState, str | int | None], object]] = []
+_flush = lib.clFlush
+
+
+class QueueState(State):
+    """A queue, as all its wrappers and events share it.
+
+    Commands are counted: the queue is idle when as many are known to have ended as were enqueued. The count
+    goes up before the driver is called, so a Ctrl-C can make an idle queue look busy, but never the reverse.
+    """
+
+    noun, invalid = "Queue", c.INVALID_COMMAND_QUEUE
+    query, retain, release = lib.clGetCommandQueueInfo, lib.clRetainCommandQueue, lib.clReleaseCommandQueue
+    _is_finalizing, _post = staticmethod(sys.is_finalizing), staticmethod(scheduler.post)  # Globals vanish.
+    _enqueued = _completed = 0
+    _retired = False
+
+    def __init__(self, handle: int, context: ContextState, device: DeviceState, properties: int) -> None:
+        self.handle, self.context, self.device, self.properties = handle, context, device, properties
+        self.quirks = quirks = context.quirks
+        self.in_order = not properties & c.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self.profiling = bool(properties & c.QUEUE_PROFILING_ENABLE)
+        self.late_callbacks = quirks.late_callbacks
+        # Polling takes a core from a CPU device's kernels, and nothing from a GPU's.
+        self.spin = 100e-6 if device.type & c.DEVICE_TYPE_CPU else 2e-3
+        self.has_own_memory = not (quirks.runs_in_caller or device.host_unified_memory)
+        self.stages = self.has_own_memory and self.in_order and not self.profiling
+        self.waits_in_driver = self.in_order and not (quirks.runs_in_caller or quirks.slow_blocking_calls)
+        self.key = object()  # stands for the queue in caches that must not keep it alive
+        self.attachments: dict[object, Any] = {}  # what the layers above keep for it
+        self.shared = False  # whether another library may enqueue unseen
+
+        # Guards the count and the backlog, and gives commands their order. No call that waits runs under it.
+        self._lock = threading.RLock()
+        self._backlog = Backlog(self.in_order)
+        self._held = self._backlog.entries
+        self._newest = 0, 0  # a command's number and its event, which spares `finish` a marker
+        self._keeps_newest = self.in_order and quirks.light_events
+        self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
+        self._refusal: OpenCLError | None = None
+        self._side_queue = 0
+        queues.add(handle, self)
+
+    def describe(self) -> str:
+        order, timing = ", out of order" * (not self.in_order), ", profiling" * self.profiling
+        return f"on {self.device.name!r}{order}{timing}"
+
+    # Enqueueing
+
+    def enqueue(
+        self, kind: Kind, arguments: tuple[Any, ...] = (), operands: Sequence[Any] = (),
+        wait: Sequence[EventState] = (), wanted: bool = True, detail: str | int | None = None,
+        host: HostPart | None = None,
+    ) -> EventState | None:  # fmt: skip
+        """Send a command to the driver, or hold it until it may go. Returns its event, if that is `wanted`.
+
+        `arguments` are those of `kind.function` between the queue and the wait list.
+        """
+        gated = bool(wait) and self._start_others(wait, kind)
+        traced = self.profiling and recorders
+        event = None
+        with self._lock:
+            self._enqueued = number = self._enqueued + 1
+            covers = number if self.in_order or (kind.sweeps and not wait) else 0
+            if gated or self._held or (host and host.takes_its_turn):
+                event = self._hold(Command(kind, arguments, operands, host), wait, covers, gated)
+            if event is None and not (wait or host or self.context.mapped_ranges):  # the commonest case
+                raw = kind.function(self.handle, *arguments, 0, NULL, True if traced else wanted)
+                if raw < 0:
+                    raise kind.refusal(self.context, raw, arguments, operands)
+                if raw:
+                    event = EventState(self, own_event(raw), covers, kind.command_type)
+            elif event is None:
+                event = self._send_now(Command(kind, arguments, operands, host), wait, covers)
+            if self._enqueued != number:  # A finaliser or a signal handler has enqueued meanwhile.
+                self._enqueued += 1
+            elif event and self._keeps_newest:
+                self._newest = number, event.handle
+        if traced:
+            for record in traced.copy():
+                record(event, detail)  # type: ignore[arg-type]
+        return event if wanted else None
+
+    def marker(self, wait: Sequence[EventState] = ()) -> EventState:
+        """An event for the wait list, or with none for the commands so far."""
+        return self.enqueue(MARKER, wait=wait)  # type: ignore[return-value]
+
+    def wait_list(self, events: Sequence[object], routine: str) -> list[EventState]:
+        """The states of a caller's events, less each `None`. They must belong to the queue's context."""
+        states = event_states(events, routine, c.INVALID_EVENT_WAIT_LIST)
+        for state in states:
+            if state.queue is not self and state.context is not self.context:
+                raise foreign(state, "an event to wait for", routine)
+        return states
+
+    def _start_others(self, wait: Sequence[EventState], kind: Kind) -> bool:
+        """Flush the other queues of a wait list. Returns whether the list holds a command back."""
+        gated = False
+        for event in wait:
+            if isinstance(event, UserEventState):
+                event.expect_watchers()
+                status = event.poll()
+                gated = gated or status > 0
+            else:
+                gated = gated or bool(event.held)  # It is read first, since a held command may fail.
+                if (status := event.final) > 0 and event.queue is not self:
+                    event.start()
+            if status < 0:
+                raise event.failure(status, kind.routine)
+        return gated
+
+    def _send_now(self, command: Command, wait: Sequence[EventState], covers: int) -> EventState:
+        event = EventState(self, 0, covers, command.kind.command_type)
+        event.host = command.host
+        try:
+            event.handle = self.send(self.handle, command, wait)
+            if command.host:
+                keepalive.hold(event)
+        except BaseException as failure:
+            # After a Ctrl-C the command may be under way. Its event gets a handle when it needs one.
+            if command.host and not isinstance(failure, OpenCLError):
+                keepalive.hold(event)
+            raise
+        return event
+
+    def send(
+        self, queue: int, command: Command, wait: Sequence[EventState], also_wait: Sequence[int] = ()
+    ) -> int:
+        """Call the driver, on this queue or one that stands in for it, and return the event's handle."""
+        kind, arguments, operands, _ = command
+        if self.context.mapped_ranges:
+            self.context.check_unmapped(kind.uses(operands), kind.routine)
+        handles = list(also_wait)
+        for event in wait:
+            if event.final < 0:
+                raise event.failure(event.final, kind.routine)
+            if event.final > 0 and event.queue and (event.queue is not self or not self.in_order):
+                if code := 0 if event.handle else event.queue.give_handle(event):
+                    raise error(MARKER.routine, code)
+                handles.append(event.handle)
+        if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
+            handles.append(self._complete_event())
+        raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
+        if raw < 0:
+            raise kind.refusal(self.context, raw, arguments, operands)
+        return own_event(raw)
+
+    def _complete_event(self) -> int:
+        handle = own_event(call(lib.clCreateUserEvent, self.context.handle))
+        call(lib.clSetUserEventStatus, handle, c.COMPLETE)
+        return handle
+
+    def give_handle(self, event: EventState) -> int:
+        """Let a marker stand for a command that has no event in the driver. Returns 0 or an error code."""
+        if not event.handle and event.final > 0:
+            if (raw := MARKER.function(self.handle, 0, NULL, True)) < 0:
+                return int(raw)
+            event.handle = own_event(raw)
+        return 0
+
+    def run_blocking(
+        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Any], detail: int
+    ) -> EventState | None:
+        """Run a brief transfer with the driver's own wait. Returns `None` if a command may be ahead of it."""
+        with self._blocking_call:
+            if self._held or self._completed != self._enqueued:
+                return None
+            handle = self.send(self.handle, Command(kind, arguments, operands, None), ())
+        event = EventState(self, handle, 0, kind.command_type)
+        event.final = c.COMPLETE
+        for record in recorders.copy() if self.profiling else ():
+            record(event, detail)
+        return event
+
+    def await_blocking_calls(self) -> None:
+        """Let a call of `run_blocking` end, which began before the first held command came."""
+        with self._blocking_call:
+            pass
+
+    # The backlog
+
+    def _hold(
+        self, command: Command, wait: Sequence[EventState], covers: int, gated: bool
+    ) -> EventState | None:
+        """Add a command to the backlog, unless nothing holds it back."""
+        kind, host = command.kind, command.host
+        sweeps = kind.sweeps and not wait
+        follows = self._backlog.ahead_of(sweeps)
+        if not (gated or follows or (host and host.takes_its_turn)):
+            return None
+        if lib.clbind_forked:
+            raise error(kind.routine, lib.CLBIND_FORKED)
+        event = EventState(self, 0, covers, kind.command_type)
+        held = Held(event, wait, follows)
+        try:
+            if self.shared:
+                self._keep_place(held, kind, sweeps)
+            held.command, event.host, event.held = command, host, held
+            self._admit(held, sweeps, kind.fences)
+        except BaseException:  # Its place must be freed. Without its command, it does nothing else.
+            self._admit(held, sweeps, kind.fences)
+            raise
+        return event
+
+    def _admit(self, held: Held, sweeps: bool, fences: bool) -> None:
+        self._backlog.add(held, sweeps=sweeps, fences=fences)
+        scheduler.post(gates.register, held)
+
+    def _keep_place(self, held: Held, kind: Kind, sweeps: bool) -> None:
+        """Make another library's later commands wait for a held one, which then runs on the side queue."""
+        if not self.quirks.runs_in_caller:  # Oclgrind would spin.
+            held.turn = self.turn_marker(sweeps)
+            held.latch = own_event(call(lib.clCreateUserEvent, self.context.handle))
+            call((BARRIER if kind.fences else MARKER).function, self.handle, 1, [held.latch], False)
+
+    def turn_marker(self, sweeps: bool) -> EventState:
+        """An event for all that the driver would run ahead of a command that it got now."""
+        wait = [] if sweeps or self.in_order else [self._complete_event()]  # That leaves the barriers.
+        handle = own_event(call(MARKER.function, self.handle, len(wait), wait or NULL, True))
+        return EventState(self, handle, 0, c.COMMAND_MARKER)
+
+    def side_queue(self) -> int:
+        """The driver's queue for the commands that take their turn. Only the mover calls this."""
+        if not self._side_queue:
+            self._side_queue = self.context.private_queue(self.device, self.properties)
+        return self._side_queue
+
+    def export(self) -> int:
+        if not self.shared:
+            scheduler.call(self._share) if self._held else self._share()
+        return int(self.handle)
+
+    def _share(self) -> None:
+        with self._lock:
+            if self._held and not scheduler.is_mine():  # One came meanwhile. Only the scheduler may see it.
+                scheduler.post(self._share)
+                return
+            for held in self.held_commands():
+                if not held.latch and (held.command or held.started):
+                    kind = held.command.kind if held.command else MARKER
+                    turn = held.turn
+                    self._keep_place(held, kind, kind.sweeps and not held.wait)
+                    held.turn = turn or held.turn
+            self.shared = True
+
+    def forgo_staging(self) -> None:
+        """Keep large transfers from taking page-locked memory."""
+        self.stages = False
+
+    def held_commands(self) -> list[Held]:
+        return list(self._held.copy())
+
+    def note_released(self, held: Held) -> None:
+        """The scheduler has sent a held command, or is done with it."""
+        self._backlog.remove(held)
+
+    def note_refusal(self, refusal: OpenCLError | None) -> None:
+        """Keep an error that no caller has got, or with `None` forget it."""
+        self._refusal = refusal and (self._refusal or refusal)
+
+    def raise_refusal(self) -> None:
+        """Raise the error of a command that failed with nobody looking, once."""
+        if refusal := self._refusal:
+            self._refusal = None
+            raise error(
+                refusal.routine, refusal.code, f"an earlier command of the queue failed: {refusal.cause}"
+            )
+
+    # Completion
+
+    def note_completed(self, count: int) -> None:
+        """So many commands have ended. It takes no lock: a race can only make the count too low."""
+        if count > self._completed:
+            self._completed = count
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether all of clbind's commands are known to have ended."""
+        return self._completed == self._enqueued
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
+    def newest(self) -> EventState | None:
+        """The newest command's event, if that is at hand."""
+        number, handle = self._newest
+        return EventState(self, handle, number, 0) if handle and number == self._enqueued else None
+
+    def flush(self) -> None:
+        """Hand the commands so far to the device."""
+        if code := _flush(self.handle):
+            raise error("clFlush", code)
+
+    def end(self) -> EventState | None:
+        """An event for the commands so far, unless all are known to have ended."""
+        if self.shared or lib.clbind_forked:
+            return self.marker()
+        return None if self.is_idle else self.newest() or self.marker()
+
+    def _is_finished(self, end: EventState, status: int) -> bool:
+        if status and not end.cancelled:
+            raise end.failure(status, "clFinish")
+        return not status  # If a user event failed the marker, the commands ahead of that may still run.
+
+    def finish(self, deadline: float = inf) -> None:
+        """Block until every command so far has ended."""
+        while (end := self.end()) and not self._is_finished(end, waits.wait_status(end, deadline)):
+            pass
+        if keepalive.pending:
+            keepalive.sweep()
+        self.raise_refusal()
+
+    async def finish_async(self) -> None:
+        """Await what `finish` blocks for."""
+        end = self.end() or self.marker()  # Even an idle queue lets other tasks run.
+        while not self._is_finished(end, await waits.await_status(end)):
+            end = self.marker()
+        self.raise_refusal()
+
+    def __del__(self) -> None:
+        # Live on until the commands end: releasing a busy queue may block, and the exit must know of it.
+        if self._completed != self._enqueued and not self._retired and not self._is_finalizing():
+            self._retired = True
+            self._post(self._retire)
+
+    def _retire(self) -> None:
+        queues.add(self.handle, self)  # The collector may have struck it off.
+        if (raw := MARKER.function(self.handle, 0, NULL, True)) > 0:
+            keepalive.hold(EventState(self, own_event(raw), self._enqueued, c.COMMAND_MARKER))
+            _flush(self.handle)
+
+    def forget_parent(self) -> None:
+        """After a fork, no thread is left to release the locks."""
+        self._lock, self._blocking_call = threading.RLock(), threading.RLock()
+
+
+def event_states(events: Sequence[object], routine: str, code: int = 0) -> list[EventState]:
+    """The states of a caller's events, less each `None`."""
+    what = "each event to wait for"
+    return [unwrap(each, EventState, what, routine, code) for each in events if each is not None]
+
+
+def _forget_parent() -> None:
+    for queue in queues.all():
+        queue.forget_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)

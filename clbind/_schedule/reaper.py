@@ -1,0 +1,80 @@
+"""Releases objects in the background, on a driver whose releases wait for running kernels."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from math import inf
+from time import monotonic, sleep
+
+from .._native.errors import OpenCLError
+from .._native.extension import lib
+from .._native.handles import Owner, owner
+from .._native.info import memory_size
+from .queues import QueueState, queues
+from .workers import Worker
+
+_MOST_UNRELEASED = 1000
+_MOMENT = 1e-3
+
+_worker = Worker("clbind-reaper")
+unreleased: dict[object, int] = {}  # the bytes of each object that waits here
+_asked = _answered = 0  # The reaper waits for no kernel until it has answered the last `drain`.
+_last_idle = 0.0
+
+
+def _has_drained(queue: QueueState) -> bool:
+    return queue.is_idle or ((newest := queue.newest()) is not None and newest.poll() <= 0)
+
+
+def _await_idle_queues() -> None:
+    """Wait until no command runs, unless the memory is needed."""
+    global _last_idle
+    while monotonic() > _last_idle + _MOMENT and _asked <= _answered and len(unreleased) < _MOST_UNRELEASED:
+        markers = [queue.marker() for queue in queues.all() if not (queue.is_idle or queue.is_holding)]
+        start = monotonic()
+        for marker in markers:
+            marker.start()
+            while not marker.held and marker.poll() > 0 and _asked <= _answered:
+                sleep(min(max((monotonic() - start) / 10, _MOMENT / 10), 10 * _MOMENT))
+        if monotonic() < start + _MOMENT:  # or else more has probably been enqueued meanwhile
+            _last_idle = monotonic()
+
+
+def _reap(release: Callable[[int], object], raw: int, key: object) -> None:
+    with suppress(OpenCLError):
+        _await_idle_queues()
+    release(raw)
+    del unreleased[key]
+
+
+def _answer(asked: int) -> None:
+    global _answered
+    _answered = max(_answered, asked)
+
+
+def drain(deadline: float = inf) -> None:
+    """Free all that waits here, even if that must wait for kernels."""
+    global _asked
+    if unreleased and not _worker.thread.is_current():
+        _asked = asked = max(_asked, _answered) + 1
+        _worker.submit(_answer, asked).result(deadline)
+
+
+@cache
+def patient_owner(release: Callable[[int], object]) -> Owner:
+    """As `owner`, but a release goes to the reaper while it could block behind a kernel."""
+    is_finalizing = sys.is_finalizing  # Module globals vanish at exit.
+
+    def dispose(handle: int) -> None:
+        if is_finalizing():
+            return
+        if all(map(_has_drained, queues.all())):
+            release(handle)
+            return
+        key = object()
+        unreleased[key] = memory_size(handle) if release is lib.clReleaseMemObject else 0
+        _worker.submit(_reap, release, int(handle), key)
+
+    _worker.thread.start()  # A finaliser cannot safely start a thread.
+    return owner(dispose)

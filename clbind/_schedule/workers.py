@@ -1,0 +1,110 @@
+"""Background threads for work that blocks, or that a Ctrl-C must not cut short."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable
+from copy import copy
+from math import inf
+from typing import Any, Generic, TypeVar
+
+from .._native import constants as c
+from .._native.errors import OpenCLError, last_error
+from .._native.extension import lib
+from . import scheduler, waits
+from .watcher import Action
+
+_T = TypeVar("_T")
+
+
+class Job(waits.Progress, Generic[_T]):
+    """One call on a worker, and its outcome."""
+
+    _value: _T
+
+    def __init__(self, function: Callable[..., _T], *arguments: Any) -> None:
+        self._call: tuple[Callable[..., _T], tuple[Any, ...]] | None = function, arguments
+        self._failure: BaseException | None = None
+        self._actions: set[Action] = set()
+
+    def run(self) -> None:
+        assert self._call
+        try:
+            self._value = self._call[0](*self._call[1])
+        except BaseException as failure:
+            # Its frames would keep the work's objects, and this job in a cycle.
+            self._failure, failure.__context__ = failure.with_traceback(None), None
+        self._call, self.final = None, c.COMPLETE
+        for action in self._actions.copy():
+            action(c.COMPLETE)
+        self._actions.clear()
+
+    def watch(self, action: Action) -> None:
+        self._actions.add(action)
+        if self.final == c.COMPLETE:
+            action(c.COMPLETE)
+
+    def unwatch(self, action: Action) -> None:
+        self._actions.discard(action)
+
+    def result(self, deadline: float = inf) -> _T:
+        """Block until it ends, and return its value or raise its exception."""
+        waits.wait_status(self, deadline)
+        if isinstance(self._failure, OpenCLError):
+            last_error.code = self._failure.code
+        if self._failure:
+            raise copy(self._failure)  # The kept one would make a cycle through its traceback.
+        return self._value
+
+    async def result_async(self) -> _T:
+        """Await what `result` blocks for."""
+        await waits.await_status(self)
+        return self.result()
+
+
+class Worker:
+    """A thread that runs jobs in order. Unlike an executor, it bears finalisers and Ctrl-C in `submit`."""
+
+    def __init__(self, name: str) -> None:
+        self.thread = scheduler.Daemon(name, self._run)
+        self._queues: dict[None, queue.SimpleQueue[Job[Any] | None]] = {}
+
+    @property
+    def _jobs(self) -> queue.SimpleQueue[Job[Any] | None]:
+        # It is made late, since gevent may replace the class after clbind has been imported.
+        return self._queues.get(None) or self._queues.setdefault(None, queue.SimpleQueue())
+
+    def _run(self) -> None:
+        while job := self._jobs.get():
+            job.run()
+            del job
+
+    def _can_start(self) -> bool:
+        if scheduler.has_stopped() or lib.clbind_forked:
+            return False
+        try:
+            self.thread.start()
+        except RuntimeError:  # The interpreter is exiting.
+            return False
+        return True
+
+    def submit(self, function: Callable[..., _T], *arguments: Any) -> Job[_T]:
+        """Queue a call. Where no thread can run, it is made at once."""
+        job = Job(function, *arguments)
+        if self._can_start():
+            self._jobs.put(job)
+        else:
+            job.run()
+        return job
+
+    def drain(self, deadline: float = inf) -> None:
+        """Wait for the jobs so far."""
+        if self._queues and not self.thread.is_current():
+            self.submit(int).result(deadline)
+
+    def stop(self) -> None:
+        """End the thread after the jobs so far."""
+        self._jobs.put(None)
+
+
+builder = Worker("clbind-builder")

@@ -1,0 +1,83 @@
+"""The memory that an array and its views share, and the order in which queues and threads use it."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from .._api import Buffer, OpenCLError, Queue
+from .._lowlevel import BARRIER, EventState, QueueState, foreign, state_of
+from .pool import Pool, memory_pool
+
+_T = TypeVar("_T")
+
+
+class Storage:
+    """One buffer, which the pool gives unless the caller does."""
+
+    __slots__ = ("_handovers", "_home", "_last", "buffer", "flags", "lock", "nbytes", "pool", "size")
+    _is_finalizing = staticmethod(sys.is_finalizing)
+
+    def __init__(self, queue: Queue, nbytes: int, flags: int = 0, buffer: Buffer | None = None) -> None:
+        self.pool: Pool | None = None  # where the buffer goes afterwards; nowhere once others may hold it
+        if buffer:
+            pool, size = None, buffer.size
+        else:
+            buffer, size = (pool := memory_pool(queue))._take(queue, nbytes or 1, flags)
+        self.buffer, self.size = buffer, size
+        # Held from `on` until the commands that follow it are enqueued, which makes them one step.
+        self.lock = threading.RLock()
+        self._home = self._last = state_of(queue)  # the pool's queue, and the one that used it last
+        self._handovers: tuple[tuple[QueueState, EventState], ...] = ()
+        self.nbytes, self.flags, self.pool = nbytes, flags, pool
+
+    def on(self, queue: Queue) -> Buffer:
+        """The buffer, once the queue's next command is sure to follow all earlier uses. Hold the lock."""
+        state: QueueState = state_of(queue)
+        if state is not self._last or self._handovers:
+            self._hand_over(state)
+        if not state.in_order:
+            state.enqueue(BARRIER, wanted=False)
+        return self.buffer
+
+    def _hand_over(self, queue: QueueState) -> None:
+        if queue.context is not self._last.context:
+            raise foreign(self.buffer, "the array's buffer", "Array")
+        # A user event may fail a barrier. Then the queue that it waited for must be waited for again.
+        earlier = {self._last, *(each for each, barrier in self._handovers if barrier.cancelled)} - {queue}
+        held = [handover for handover in self._handovers if handover[1].held and not handover[1].cancelled]
+        for each in earlier:
+            if (end := each.end()) and (barrier := queue.enqueue(BARRIER, wait=[end])):
+                held += [(each, barrier)] * bool(barrier.held or barrier.cancelled)
+        self._handovers = tuple(held)
+        self._last = queue
+
+    def step(self, queue: Queue, action: Callable[[], _T]) -> _T:
+        """Call `action`, which enqueues commands on this memory, as one step after all earlier uses."""
+        with self.lock:
+            self.on(queue)
+            return action()
+
+    def __del__(self) -> None:
+        if self.pool and not self._handovers_pending() and not self._is_finalizing():
+            with suppress(OpenCLError):
+                self.pool._give(
+                    self.buffer, self.size, self.flags, None if self._last is self._home else self._last
+                )
+
+    def _handovers_pending(self) -> bool:
+        return any(barrier.held or barrier.cancelled for _, barrier in self._handovers)
+
+
+def one_step(storages: Iterable[Storage], action: Callable[[], _T]) -> _T:
+    """Call `action` with the locks of all. Every thread takes them in one order, so none can deadlock."""
+    return _holding(sorted(storages, key=id), action)
+
+
+def _holding(storages: list[Storage], action: Callable[[], _T]) -> _T:
+    # Unlike an ExitStack, a `with` statement lets go whenever a Ctrl-C comes.
+    with storages.pop().lock:
+        return _holding(storages, action) if storages else action()

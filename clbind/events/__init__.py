@@ -1,1 +1,0 @@
-"""Completion, callbacks and waiting, on the state behind queues and events."""
