@@ -40,7 +40,7 @@ def run(bench):
     heading("Bare cffi calls")
     image, pending = bench.ctx.image2d(0, cl.RGBA, cl.UNORM_INT8, 4, 4), bench.ctx.user_event()
     ours = {name: getattr(lib, name) for name in dir(lib) if name.startswith("cl") and name[2].isupper()}
-    ours |= {"q": bench.queue._handle, "c": bench.ctx.id, "m": image.id, "p": pending.id, "NULL": NULL}
+    ours |= {"q": bench.queue._state.handle, "c": bench.ctx.id, "m": image.id, "p": pending.id, "NULL": NULL}
     ours |= {"black": bytes(16), "new": ffi.new, "pointer": ffi.typeof("cl_int *")}
     theirs = {"image": py.Image.from_int_ptr(image.id), "pending": py.Event.from_int_ptr(pending.id)}
     for case, (mine, rival) in BARE.items():
@@ -50,7 +50,7 @@ def run(bench):
 
 def launch(bench):
     kernel, buffer = bench.ctx.build_program(SOURCE).kernel("k"), bench.ctx.buffer(0, 256)
-    handles = struct.pack("NN", bench.queue._handle, kernel.id)
+    handles = struct.pack("NN", bench.queue._state.handle, kernel.id)
     plan = handles + GEOMETRY.pack(1, 0, 0, 0, 64, 0, 0, 0, 0, 0) + struct.pack("6N", 5, 8, 8, 8, 4, 4)
     names = {"k": kernel, "b": buffer, "plan": plan, "m": buffer._argument, "launch": lib.clbind_launch}
     names["pack"] = struct.Struct(f"=?7x{len(plan)}s8s8s8si4xf4x").pack

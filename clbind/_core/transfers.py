@@ -99,13 +99,13 @@ class Transfer:
                 part, pointer = HostPart(self._landing), self._landing
             elif size > _LARGEST_UNBLOCKING or (not self._reads and self._awaits_a_read()):
                 part.takes_its_turn = True
-            if self._use[0].may_upload and not queue.is_idle:
+            if self._use[0].may_upload and queue.quirks.allocates_lazily and not queue.is_idle:
                 part.takes_its_turn = True
         if self._reads and self._landing is None:
             part.brings = self._data
             if queue.has_own_memory:
                 part.memory = part.memory, _Incoming(self._pointer_range())
-        arguments = self._use[0].handle, False, *place, pointer
+        arguments, self._use[0].may_upload = (self._use[0].handle, False, *place, pointer), False
         return queue.enqueue(self._kind, arguments, (self._use,), wait, True, size, part)  # type: ignore[return-value]
 
     def _deliver(self, event: EventState, status: int) -> None:

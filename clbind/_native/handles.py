@@ -6,8 +6,7 @@ the handles that it passes, so `release()` in another thread or in a callback ne
 
 import ctypes
 from collections.abc import Callable
-from functools import cache, partial
-from types import MethodType
+from functools import cache
 from typing import Any, TypeAlias
 
 Owner: TypeAlias = Callable[[int], int]
@@ -27,6 +26,7 @@ _SPEC = _Spec(b"clbind.Handle", slots=bytes(2 * ctypes.sizeof(ctypes.c_void_p)))
 _from_spec = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.POINTER(_Spec), ctypes.py_object)(
     ("PyType_FromSpecWithBases", ctypes.pythonapi)
 )
+_as_method = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(("PyInstanceMethod_New", ctypes.pythonapi))
 
 
 @cache
@@ -35,6 +35,6 @@ def owner(release: Callable[[int], object]) -> Owner:
     # A `class` statement would hand them to the collector, which finalises a cycle in any order, so that
     # other finalisers would meet freed handles.
     kind: Any = _from_spec(_SPEC, int)
-    # This binds `release` as a method. A Python function would lose a Ctrl-C that lands in it.
-    kind.__del__ = property(partial(MethodType, release))
+    # A Python function round `release` would lose a Ctrl-C that lands in it.
+    kind.__del__ = _as_method(release)
     return kind  # type: ignore[no-any-return]

@@ -61,6 +61,8 @@ class QueueState(State):
         self._lock = threading.RLock()
         self._backlog = Backlog(self.in_order)
         self._held = self._backlog.entries
+        self._mapped_ranges = context.mapped_ranges
+        self._is_special = self.profiling or not self.in_order  # whether its commands need more than a call
         self._newest = 0, 0  # a command's number and its event, which spares `finish` a marker
         self._keeps_newest = self.in_order and quirks.light_events
         self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
@@ -83,30 +85,28 @@ class QueueState(State):
 
         `arguments` are those of `kind.function` between the queue and the wait list.
         """
-        gated = bool(wait) and self._start_others(wait, kind)
-        traced = self.profiling and recorders
-        event = None
+        gated = wait and self._start_others(wait, kind)
         with self._lock:
             self._enqueued = number = self._enqueued + 1
-            covers = number if self.in_order or (kind.sweeps and not wait) else 0
-            if gated or self._held or (host and host.takes_its_turn):
-                event = self._hold(Command(kind, arguments, operands, host), wait, covers, gated)
-            if event is None and not (wait or host or self.context.mapped_ranges):  # the commonest case
-                raw = kind.function(self.handle, *arguments, 0, NULL, True if traced else wanted)
-                if raw < 0:
-                    raise kind.refusal(self.context, raw, arguments, operands)
-                if raw:
-                    event = EventState(self, own_event(raw), covers, kind.command_type)
-            elif event is None:
-                event = self._send_now(Command(kind, arguments, operands, host), wait, covers)
+            if wait or host or self._held or self._mapped_ranges or self._is_special:
+                event = self._hold_or_send(Command(kind, arguments, operands, host), wait, number, gated)
+            elif (raw := kind.function(self.handle, *arguments, 0, NULL, wanted)) > 0:
+                event = EventState(self, own_event(raw), number, kind.command_type)
+            elif raw:
+                raise kind.refusal(self.context, raw, arguments, operands)
+            else:
+                event = None
             if self._enqueued != number:  # A finaliser or a signal handler has enqueued meanwhile.
                 self._enqueued += 1
             elif event and self._keeps_newest:
                 self._newest = number, event.handle
-        if traced:
-            for record in traced.copy():
-                record(event, detail)  # type: ignore[arg-type]
+        if self.profiling and event:
+            self._record(event, detail)
         return event if wanted else None
+
+    def _record(self, event: EventState, detail: str | int | None) -> None:
+        for record in recorders.copy():
+            record(event, detail)
 
     def marker(self, wait: Sequence[EventState] = ()) -> EventState:
         """An event for the wait list, or with none for the commands so far."""
@@ -136,16 +136,22 @@ class QueueState(State):
                 raise event.failure(status, kind.routine)
         return gated
 
-    def _send_now(self, command: Command, wait: Sequence[EventState], covers: int) -> EventState:
-        event = EventState(self, 0, covers, command.kind.command_type)
-        event.host = command.host
+    def _hold_or_send(self, command: Command, wait: Sequence[EventState], number: int, gated: object) -> EventState:
+        kind, _, _, host = command
+        sweeps = kind.sweeps and not wait
+        event = EventState(self, 0, number if self.in_order or sweeps else 0, kind.command_type)
+        follows = self._backlog.ahead_of(sweeps) if self._held else []
+        if gated or follows or (host and host.takes_its_turn):
+            self._hold(Held(event, wait, follows), command, sweeps)
+            return event
+        event.host = host
         try:
             event.handle = self.send(self.handle, command, wait)
-            if command.host:
+            if host:
                 keepalive.hold(event)
         except BaseException as failure:
             # After a Ctrl-C the command may be under way. Its event gets a handle when it needs one.
-            if command.host and not isinstance(failure, OpenCLError):
+            if host and not isinstance(failure, OpenCLError):
                 keepalive.hold(event)
             raise
         return event
@@ -155,7 +161,7 @@ class QueueState(State):
     ) -> int:
         """Call the driver, on this queue or one that stands in for it, and return the event's handle."""
         kind, arguments, operands, _ = command
-        if self.context.mapped_ranges:
+        if self._mapped_ranges:
             self.context.check_unmapped(kind.uses(operands), kind.routine)
         handles = list(also_wait)
         for event in wait:
@@ -195,8 +201,8 @@ class QueueState(State):
             handle = self.send(self.handle, Command(kind, arguments, operands, None), ())
         event = EventState(self, handle, 0, kind.command_type)
         event.final = c.COMPLETE
-        for record in recorders.copy() if self.profiling else ():
-            record(event, detail)
+        if self.profiling:
+            self._record(event, detail)
         return event
 
     def await_blocking_calls(self) -> None:
@@ -206,19 +212,10 @@ class QueueState(State):
 
     # The backlog
 
-    def _hold(
-        self, command: Command, wait: Sequence[EventState], covers: int, gated: bool
-    ) -> EventState | None:
-        """Add a command to the backlog, unless nothing holds it back."""
-        kind, host = command.kind, command.host
-        sweeps = kind.sweeps and not wait
-        follows = self._backlog.ahead_of(sweeps)
-        if not (gated or follows or (host and host.takes_its_turn)):
-            return None
+    def _hold(self, held: Held, command: Command, sweeps: bool) -> None:
+        kind, event, host = command.kind, held.event, command.host
         if lib.clbind_forked:
             raise error(kind.routine, lib.CLBIND_FORKED)
-        event = EventState(self, 0, covers, kind.command_type)
-        held = Held(event, wait, follows)
         try:
             if self.shared:
                 self._keep_place(held, kind, sweeps)
@@ -227,7 +224,6 @@ class QueueState(State):
         except BaseException:  # Its place must be freed. Without its command, it does nothing else.
             self._admit(held, sweeps, kind.fences)
             raise
-        return event
 
     def _admit(self, held: Held, sweeps: bool, fences: bool) -> None:
         self._backlog.add(held, sweeps=sweeps, fences=fences)
