@@ -1,5 +1,7 @@
 """Mixed operations from 8 threads, which must leave memory, threads and descriptors flat. Linux only.
 
+Each thread has a queue of its own, and shares queues, arrays and a pool with the others.
+
 python tests/soak.py [OPERATIONS]
 """
 
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from core.sharing import Shared, small_staging
 
 import clbind as cl
 
@@ -41,12 +44,13 @@ def usage():
 class Worker:
     """One thread's queue and loop, and a buffer whose every item must equal `total`."""
 
-    def __init__(self, seed, kernel, device):
+    def __init__(self, seed, kernel, device, shared):
+        self.sharer = shared.user(seed)
         self.random, self.kernel, self.ctx = random.Random(seed), kernel, kernel.context
         self.queue, self.loop = self.ctx.queue(device), asyncio.new_event_loop()
         self.buffer = self.ctx.buffer_sv(cl.MEM_COPY_HOST_PTR, np.zeros(ITEMS, "i4"))
         self.total = self.registered = self.cancelled = 0
-        self.heard = [0, 0]  # on this worker's loop, and on the main thread
+        self.heard = [0, 0]  # on this worker's loop, and on the callbacks' thread
 
     def launch(self, *wait):
         self.total += 1
@@ -104,10 +108,14 @@ class Worker:
         await event
         await delivered.wait()
 
+    def share(self):
+        self.sharer.run(1)
+
     def run(self, count):
         weights = {
             self.launch: 40, self.write: 15, self.read: 10, self.callback: 15, self.temporary_buffer: 8,
             self.map: 4, self.failed_gate: 3, self.cancelled_await: 4, self.temporary_queue: 1,
+            self.share: 25,
         }  # fmt: skip
         for operation in self.random.choices(list(weights), list(weights.values()), k=count):
             operation()
@@ -125,7 +133,9 @@ def soak(operations):
     """The usage after each round."""
     queue = cl.default_queue()
     kernel = queue.context.build_program(SOURCE).kernel("add")
-    workers = [Worker(seed, kernel, queue.device) for seed in range(THREADS)]
+    small_staging(setattr)
+    shared = Shared(queue.context, queue.device)
+    workers = [Worker(seed, kernel, queue.device, shared) for seed in range(THREADS)]
     share, samples, start = operations // (THREADS * ROUNDS), [], time.monotonic()
     print(queue.device.name)
     print(*(f"{name:>14}" for name in ("operations", "seconds", *Usage._fields)))
@@ -136,6 +146,7 @@ def soak(operations):
             samples.append(usage())
             row = done * share * THREADS, round(time.monotonic() - start), *samples[-1]
             print(*(f"{number:14}" for number in row), flush=True)
+    shared.check([worker.sharer for worker in workers])
     for worker in workers:
         worker.loop.close()
     print(

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,16 @@ def force_staging(queue):
     state = queue._state
     state.has_own_memory, state.stages = True, state.in_order and not state.profiling
     return queue
+
+
+@contextmanager
+def frequent_switches():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def needs_own_threads(device):

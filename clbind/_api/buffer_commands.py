@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from .._core.memory import extent
-from .._core.transfers import Transfer, read_buffer, write_buffer
+from .._core.transfers import Transfer, destination, read_buffer, write_buffer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error
@@ -134,7 +134,7 @@ class BufferCommands(Child):
         span = rows.stop - rows.start
         memory = extent(queue.context, buffer, rows.start, span, "the buffer", routine)[0]
         if kind is _READ_RECTANGLE:
-            pointer = host.writable(data, on_host.stop, shrink=False)
+            pointer = destination(queue, data, on_host.stop, blocking, queue.wait_list(wait, routine), False)
         elif len(pointer := host.readable(data)) < on_host.stop:
             cause = f"the rectangle ends at byte {on_host.stop}, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)

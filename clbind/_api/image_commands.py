@@ -7,6 +7,7 @@ from typing import Any
 
 from .._core.image import IMAGE1D_BUFFER, ImageState, pixels
 from .._core.memory import BufferState, extent
+from .._core.transfers import destination
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error, wrong_type
@@ -64,7 +65,7 @@ class ImageCommands(BufferCommands):
         if kind is _READ:
             # A bytearray gets the padding of the last row too, so that it splits into equal rows.
             padded = layout.slice_pitch * box[5] if isinstance(data, bytearray) else layout.stop
-            pointer = host.writable(data, padded)
+            pointer = destination(queue, data, padded, blocking, queue.wait_list(wait, routine))
         elif len(pointer := host.readable(data)) < layout.stop:
             cause = f"the region {box[3:]} needs {layout.stop} bytes, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)

@@ -93,7 +93,7 @@ class Mapped:
     @property
     def data(self) -> memoryview:
         """A view of the bytes. The region cannot be unmapped while it, or a view of it, lives."""
-        view = memoryview(ffi.buffer(self._mapping.new_view(), self._layout.stop))
+        view = self._mapping.new_view(self._layout.stop)
         return view if self._mapping.writable else view.toreadonly()
 
     def array(self, dtype: npt.DTypeLike = "uint8") -> np.ndarray[Any, Any]:
@@ -173,7 +173,7 @@ class Mapped:
 
     def __exit__(self, kind: object, *exception: object) -> None:
         # A traceback holds its frames' views, and its exception matters more.
-        if self.mapped and not (kind and self._mapping.has_views):
+        if self.mapped and not (kind and self._mapping.count_views()):
             self.unmap()
 
     def __reduce__(self) -> NoReturn:

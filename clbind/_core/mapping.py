@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import starmap
 from typing import Any
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, error
-from .._native.extension import Pointer, ffi, lib
+from .._native.extension import ffi, lib
 from .._native.regions import Box, Rectangle
 from .._schedule import gates, keepalive, scheduler, waits
 from .._schedule.commands import HostPart, Kind
@@ -40,13 +43,16 @@ class _Region(HostPart):
     could land. So it is always known whether the region is mapped, and it is never unmapped twice.
     """
 
-    def __init__(self, queue: QueueState, memory: MemoryState, function: Any, flags: int, part: Any) -> None:
+    is_early = False  # whether the driver gets the map command before its turn
+
+    def __init__(self, mapping: Mapping, memory: MemoryState, function: Any, part: Box | range) -> None:
+        queue = mapping.queue
         self.context, self.function, self._key = queue.context, function, object()
         self.mapped_object: MemoryState | None = memory
         used = memory.bytes_of(part)
         if isinstance(used, range):
             used = Rectangle((used.start, 0, 0), (len(used), 1, 1), 0, 0, "", function.__name__)
-        self.range = MappedRange(memory.root, memory.origin, used, flags != c.MAP_READ)
+        self.range = MappedRange(memory.root, memory.origin, used, mapping.writable, weakref.ref(mapping))
         self._is_pinned = queue.stages and bool(memory.flags & c.MEM_ALLOC_HOST_PTR)
         self._maps: list[int] = []
         self._unmaps: list[int] = []
@@ -62,10 +68,16 @@ class _Region(HostPart):
         self._maps.extend(starmap(self.function, [(*arguments[:-1], event)]))
         if (address := self._maps[0]) < 0:
             return address
-        self.context.mapped_ranges[self._key] = self.range
-        if self._is_pinned:
-            self.context.pinned[self._key] = range(address, address + self.range.bytes.size)
+        if not self.is_early:
+            self.before()
         return int(event[0])
+
+    def before(self) -> None:
+        """Keep other commands out, from the moment that the driver may run the map command."""
+        if address := self.address:
+            self.context.mapped_ranges[self._key] = self.range
+            if self._is_pinned:
+                self.context.pinned[self._key] = range(address, address + self.range.bytes.size)
 
     def unmap(self, queue: int, *wait: object) -> int:
         if not (self.mapped_object and (address := self.address)):  # A map that failed left nothing to undo.
@@ -133,30 +145,39 @@ class Mapping:
             cause = f"the MEM_HOST_ flags in {memory.flags:#x} forbid mapping with the flags {flags}"
             raise error(routine, c.INVALID_OPERATION, cause)
         self.queue, self.writable = queue, flags != c.MAP_READ
-        self._lock = threading.RLock()  # guards `is_open`, so that no view begins during an unmap
-        self._views: dict[object, None] = {}
-        self._region = region = _Region(queue, memory, function, flags, part)
-        self._arrival: list[EventState] = []
-        self.is_open = True
-        command = c.COMMAND_MAP_BUFFER if isinstance(part, range) else c.COMMAND_MAP_IMAGE
-        kind, uses, size = (
-            Kind(region.map, command, routine),
-            [(memory, part, self.writable)],
-            region.range.bytes.size,
-        )
+        self._lock = threading.RLock()  # guards the lists and `is_open`, so that no view begins in an unmap
+        self._views: list[weakref.ref[Any]] = []
+        self._span = range(0)  # the addresses that its views show
+        self._arrival: list[EventState] = []  # the map command, once it is enqueued
+        self._transfers: list[EventState] = []  # those that use the mapped bytes as their host memory
+        self._region = _Region(self, memory, function, part)
+        command_type = c.COMMAND_MAP_BUFFER if isinstance(part, range) else c.COMMAND_MAP_IMAGE
+        kind = Kind(self._region.map, command_type, routine)
+        try:
+            self.is_open = True
+            self._map(kind, memory, (flags, *place), part, blocking, wait)
+        except BaseException:  # A traceback may keep this object, and must not keep the region mapped.
+            self._close()
+            raise
 
-        done = None
+    def _map(
+        self, kind: Kind, memory: MemoryState, place: tuple[Any, ...], part: Box | range, blocking: bool,
+        wait: list[EventState],
+    ) -> None:  # fmt: skip
+        queue, size, uses, done = self.queue, self._region.range.bytes.size, [(memory, part, False)], None
         if blocking and queue.in_order and not queue.is_holding and queue.quirks.allocates_lazily:
             queue.finish()  # An object's first use would wait for running kernels, deaf to Ctrl-C.
         if blocking and not wait and queue.waits_in_driver and size <= BRIEF_TRANSFER and not queue.shared:
-            done = queue.run_blocking(kind, (memory.handle, True, flags, *place), uses, size)
-        arguments = memory.handle, False, flags, *place
-        self.event = done or queue.enqueue(kind, arguments, uses, wait, True, size, region)  # type: ignore[assignment]
-        self._arrival = [self.event]
+            done = queue.run_blocking(kind, (memory.handle, True, *place), uses, size)
+        done = done or queue.enqueue(
+            kind, (memory.handle, False, *place), uses, wait, True, size, self._region
+        )
+        assert done
+        self.event, self._arrival = done, [done]
         if blocking:
-            self.wait_for_map(routine)
+            self._wait_for_map(kind.routine)
 
-    def wait_for_map(self, routine: str = "clWaitForEvents") -> None:
+    def _wait_for_map(self, routine: str = "clWaitForEvents") -> None:
         for event in self._arrival:
             if event.final and (status := waits.wait_status(event)):
                 raise event.failure(status, routine)
@@ -166,6 +187,7 @@ class Mapping:
         """Have the driver choose the address and the pitches, although the map command is still held."""
         for event in self._arrival:
             if event.held and not self._region.address:
+                self._region.is_early = True
                 scheduler.call(gates.send_early, event)
                 if not self._region.address and event.held and not event.cancelled:  # It is on its way.
                     waits.wait_status(event)
@@ -176,49 +198,60 @@ class Mapping:
             self.reach_driver()
         return self._region.address if self.is_open else 0
 
-    def new_view(self) -> Pointer:
-        """A pointer to the region, which cannot be unmapped while that lives."""
+    def new_view(self, size: int) -> memoryview:
+        """A view of the region, which cannot be unmapped while that lives."""
         if self.is_open:
-            self.wait_for_map()
-        key = object()
+            self._wait_for_map()
         with self._lock:
             if not self.is_open:
                 raise error("Mapped", c.INVALID_OPERATION, "the region has been unmapped")
-            pointer = ffi.gc(ffi.cast(_ADDRESS, self._region.address), lambda _: self._views.pop(key, None))
-            self._views[key] = None
-        return pointer
+            address = self._region.address
+            # The destructor does nothing but hold this mapping.
+            view = ffi.buffer(ffi.gc(ffi.cast(_ADDRESS, address), partial(operator.is_, self)), size)
+            self._views = [*(each for each in self._views if each() is not None), weakref.ref(view)]
+            self._span = range(address, address + size)
+        return memoryview(view)
 
-    @property
-    def has_views(self) -> bool:
-        return bool(self._views)
+    def count_views(self) -> int:
+        return sum([each() is not None for each in self._views])
+
+    def shows(self, address: int) -> bool:
+        return address in self._span
+
+    def note_transfer(self, event: EventState) -> None:
+        """Have the unmap command follow a transfer to or from the mapped bytes."""
+        with self._lock:
+            self._transfers = [*(each for each in self._transfers if each.final > 0), event]
 
     def unmap(self, queue: QueueState, wait: Sequence[EventState]) -> EventState:
-        if self._views and keepalive.pending:
-            keepalive.sweep()  # A finished transfer may hold the last view.
+        if keepalive.pending and self.count_views():
+            keepalive.sweep()  # A finished transfer of another context may hold the last view.
         with self._lock:
-            if self._views:
-                raise BufferError(
-                    f"cannot unmap while {len(self._views)} views of the region are alive; delete them"
-                )
+            if views := self.count_views():
+                raise BufferError(f"cannot unmap while {views} views of the region are alive; delete them")
             if not self.is_open:
                 raise error(_UNMAP, c.INVALID_VALUE, "the region has been unmapped")
             try:
                 self.is_open = False
-                self.event = _enqueue_unmap(queue, self._region, [*wait, *self._unfinished_map()])
-            except BaseException as failure:
-                # After a Ctrl-C, a held command may be on its way. A second one would do nothing.
-                if isinstance(failure, OpenCLError):
-                    self.is_open = True
-                else:
-                    _unmap_quietly(queue, self._region, self._unfinished_map())
+                self.event = _enqueue_unmap(queue, self._region, [*wait, *self._unfinished()])
+            except OpenCLError:
+                self.is_open = True
+                raise
+            except BaseException:  # If the first command is on its way, a second one does nothing.
+                self._close()
                 raise
         return self.event
 
-    def _unfinished_map(self) -> list[EventState]:
-        return [event for event in self._arrival if event.final > 0]
+    def _unfinished(self) -> list[EventState]:
+        return [event for event in (*self._arrival, *self._transfers) if event.final > 0]
+
+    def _close(self) -> None:
+        self.is_open = False
+        if self._region.address or self._unfinished() or self.queue.is_holding:
+            _unmap_quietly(self.queue, self._region, self._unfinished())
+        else:
+            self._region.forget()
 
     def __del__(self) -> None:
         if self.is_open and not self._is_finalizing():
-            self.is_open = False
-            if self._region.address or self._unfinished_map() or self.queue.is_holding:
-                _unmap_quietly(self.queue, self._region, self._unfinished_map())
+            self._close()

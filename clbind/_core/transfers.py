@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native import host
 from .._native.extension import Pointer, address_of, ffi, lib
-from .._schedule import waits
+from .._schedule import keepalive, waits
 from .._schedule.commands import MARKER, HostPart, Kind, Use
 from .._schedule.events import EventState
 from .._schedule.queues import QueueState
@@ -88,25 +88,49 @@ class Transfer:
         return size > _LARGEST_POLLED_WRITE or queue.is_idle
 
     def _start(self, wait: list[EventState], blocking: bool) -> EventState:
-        queue, size, place, pointer = self._queue, self._size, self._place, self._pointer
-        part = HostPart(host.keepalive(pointer, self._data))
-        if queue.has_own_memory and not self._is_page_locked():
-            plain = queue.stages and self._kind in (READ_BUFFER, WRITE_BUFFER)
-            if plain and size >= staging.SMALLEST_TRANSFER:
-                part = staging.Staged(queue, self._kind, self._use, place[0], size, pointer, part.memory)
-                place, pointer = part.tail()
-            elif plain and blocking and self._reads and size <= staging.LANDING_SIZE and self._land():
-                part, pointer = HostPart(self._landing), self._landing
-            elif size > _LARGEST_UNBLOCKING or (not self._reads and self._awaits_a_read()):
-                part.takes_its_turn = True
-            if self._use[0].may_upload and queue.quirks.allocates_lazily and not queue.is_idle:
-                part.takes_its_turn = True
-        if self._reads and self._landing is None:
-            part.brings = self._data
-            if queue.has_own_memory:
+        queue, memory, place, pointer = self._queue, self._use[0], self._place, self._pointer
+        if mapping := self._mapping():  # A view would keep the caller from enqueueing the unmap command.
+            part, brings, pointer = HostPart(mapping), mapping, ffi.cast("char *", pointer)
+        else:
+            part, brings = HostPart(host.keepalive(pointer, self._data)), self._data
+        if queue.has_own_memory:
+            if self._reads:
                 part.memory = part.memory, _Incoming(self._pointer_range())
-        arguments, self._use[0].may_upload = (self._use[0].handle, False, *place, pointer), False
-        return queue.enqueue(self._kind, arguments, (self._use,), wait, True, size, part)  # type: ignore[return-value]
+            if not self._is_page_locked():
+                part, place, pointer = self._for_ordinary_memory(part, pointer, blocking)
+        if self._reads and self._landing is None:
+            part.brings = brings
+        arguments, memory.may_upload = (memory.handle, False, *place, pointer), False
+        event = queue.enqueue(self._kind, arguments, (self._use,), wait, True, self._size, part)
+        assert event
+        if mapping:
+            mapping.note_transfer(event)
+        return event
+
+    def _for_ordinary_memory(
+        self, part: HostPart, pointer: Pointer, blocking: bool
+    ) -> tuple[HostPart, tuple[Any, ...], Pointer]:
+        """The host's part, the place and the pointer, for a device that cannot reach the memory itself."""
+        queue, size, place = self._queue, self._size, self._place
+        plain = queue.stages and self._kind in (READ_BUFFER, WRITE_BUFFER)
+        if plain and size >= staging.SMALLEST_TRANSFER:
+            staged = staging.Staged(queue, self._kind, self._use, place[0], size, pointer, part.memory)
+            return staged, *staged.tail()
+        if plain and blocking and self._reads and size <= staging.LANDING_SIZE and self._land():
+            part, pointer = HostPart(self._landing), self._landing
+        part.takes_its_turn = (
+            size > _LARGEST_UNBLOCKING
+            or (not self._reads and self._awaits_a_read())
+            or (self._use[0].may_upload and queue.quirks.allocates_lazily and not queue.is_idle)
+        )
+        return part, place, pointer
+
+    def _mapping(self) -> Any:
+        """The mapping that the host memory lies in, if any."""
+        for mapped in self._queue.context.mapped_ranges.copy().values():
+            if (mapping := mapped.mapping()) and mapping.shows(address_of(self._pointer)):
+                return mapping
+        return None
 
     def _deliver(self, event: EventState, status: int) -> None:
         """Raise unless it, and all ahead of it, went well. Else the data is in place."""
@@ -140,13 +164,42 @@ class Transfer:
         return any(each.start < ours.stop and ours.start < each.stop for each in _incoming.copy().values())
 
 
+def destination(
+    queue: QueueState,
+    data: host.Data,
+    size: int,
+    blocking: bool,
+    wait: Sequence[EventState],
+    shrink: bool = True,
+) -> Pointer:
+    """A pointer to `size` bytes for a read. A bytearray is resized once earlier commands are done with it."""
+    try:
+        return host.writable(data, size, shrink=shrink)
+    except BufferError:
+        pass
+    if blocking:
+        for event in wait:
+            waits.wait_status(event)
+        if queue.in_order:
+            queue.finish()
+    keepalive.sweep()
+    try:
+        return host.writable(data, size, shrink=shrink)
+    except BufferError:
+        cause = "a view of it is alive, or a command that uses it has not ended"
+        raise BufferError(f"cannot resize the bytearray from {len(data)} to {size} bytes: {cause}") from None
+
+
 def read_buffer(
     queue: QueueState, buffer: object, blocking: bool, offset: int, size: int, data: host.Data,
     wait: list[EventState], step: Step = operator.call,
 ) -> EventState:  # fmt: skip
     """Check and enqueue a read of a caller's buffer."""
     memory, offset, size = extent(queue.context, buffer, offset, size, "the buffer", READ_BUFFER.routine)
-    use, pointer = (memory, range(offset, offset + size), False), host.writable(data, size)
+    use, pointer = (
+        (memory, range(offset, offset + size), False),
+        destination(queue, data, size, blocking, wait),
+    )
     if not size:
         return _nothing(queue, blocking, wait)
     return Transfer(queue, READ_BUFFER, use, (offset, size), pointer, data, size).run(blocking, wait, step)

@@ -150,7 +150,7 @@ def call_glx(name: str) -> int:
     return 0
 
 
-def _disown_driver() -> None:
+def _forget_parent() -> None:
     global _lock
     _lock = threading.RLock()
     if _path is not None:
@@ -160,4 +160,4 @@ def _disown_driver() -> None:
 if not lib.clbind_make_locks():
     raise MemoryError("clbind could not allocate its locks")
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_driver)
+    os.register_at_fork(after_in_child=_forget_parent)

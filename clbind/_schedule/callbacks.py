@@ -75,8 +75,7 @@ def _run_first(calls: deque[Call], report: Callable[[BaseException], None] | Non
         next(once, None)
     except BaseException as failure:
         if not report:
-            calls.popleft()
-            raise
+            raise  # It stays first: a Ctrl-C may have come before the call.
         failure.add_note(f"raised in the OpenCL callback {function!r}")
         report(failure)
     calls.popleft()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._native import constants as c
@@ -30,6 +30,7 @@ class MappedRange(NamedTuple):
     origin: int  # where the mapped object starts in that storage
     bytes: Rectangle  # within the mapped object
     writable: bool
+    mapping: Callable[[], Any]  # a weak reference to its owner
 
 
 class ContextState(State):
@@ -122,6 +123,8 @@ class ContextState(State):
                         cause = (
                             f"bytes {start} to {stop} of {memory!r} are mapped for {how}; unmap them first"
                         )
+                        if not mapped.writable and part is None:
+                            cause += ", or declare a pointer that the kernel only reads as const"
                         raise error(routine, c.INVALID_OPERATION, cause)
 
     def limits(self) -> str:

@@ -104,6 +104,8 @@ class EventState(State, Progress):
             self.host = None
         if self.queue and status == c.COMPLETE:
             self.queue.note_completed(self.covers)
+        elif self.queue and not self.cancelled:
+            self.queue.note_refusal(ended_badly(status))
         self.final = status
 
     def start(self) -> float:

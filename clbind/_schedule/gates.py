@@ -13,7 +13,7 @@ from .._native.errors import OpenCLError, call
 from .._native.extension import lib
 from . import keepalive, scheduler, waits, watcher, workers
 from .backlog import Held
-from .events import EventState, UserEventState, ended_badly, own_event
+from .events import EventState, UserEventState, own_event
 
 if TYPE_CHECKING:
     from .queues import QueueState
@@ -166,6 +166,8 @@ def _await_turn(held: Held, ahead: list[EventState], status: int = c.COMPLETE) -
     if not held.command:
         _release(held)
     elif held.early:
+        if held.command.host:
+            held.command.host.before()
         _follow(held, held.early[0], lib.clSetUserEventStatus(held.early[1], c.COMPLETE))
     else:
         held.started = True
@@ -211,7 +213,6 @@ def _end_aside(held: Held, handle: int, status: int, refusal: OpenCLError | None
     if refusal:
         _refuse(held, refusal)
     elif status:
-        _queue_of(held).note_refusal(ended_badly(status))
         fail(held, status, perf_counter_ns())
     _release(held, 0 if status else handle)
     scheduler.post(watcher.check, event)
@@ -226,7 +227,7 @@ def send_early(event: EventState) -> None:
             held.own_queue = queue.context.private_queue(
                 queue.device, queue.properties & c.QUEUE_PROFILING_ENABLE
             )
-            held.early = queue.send(held.own_queue, held.command, (), [gate]), gate
+            held.early = queue.send(held.own_queue, held.command._replace(operands=()), (), [gate]), gate
         except OpenCLError as refusal:
             _refuse(held, refusal)
         else:

@@ -136,7 +136,9 @@ class QueueState(State):
                 raise event.failure(status, kind.routine)
         return gated
 
-    def _hold_or_send(self, command: Command, wait: Sequence[EventState], number: int, gated: object) -> EventState:
+    def _hold_or_send(
+        self, command: Command, wait: Sequence[EventState], number: int, gated: object
+    ) -> EventState:
         kind, _, _, host = command
         sweeps = kind.sweeps and not wait
         event = EventState(self, 0, number if self.in_order or sweeps else 0, kind.command_type)

@@ -57,8 +57,10 @@ def drain(deadline: float = inf) -> None:
     """Free all that waits here, even if that must wait for kernels."""
     global _asked
     if unreleased and not _worker.thread.is_current():
-        _asked = asked = max(_asked, _answered) + 1
-        _worker.submit(_answer, asked).result(deadline)
+        asked = max(_asked, _answered) + 1
+        answer = _worker.submit(_answer, asked)  # It comes first, so that a Ctrl-C leaves no plea unanswered.
+        _asked = asked
+        answer.result(deadline)
 
 
 @cache

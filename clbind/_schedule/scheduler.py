@@ -74,15 +74,6 @@ class Daemon:
         return self._ident == threading.get_ident()
 
 
-def despite_interrupt(step: Callable[..., _T], *arguments: Any) -> _T:
-    """Take a step that is safe to repeat. If an exception cuts it short, take it again before raising."""
-    try:
-        return step(*arguments)
-    except BaseException:
-        step(*arguments)
-        raise
-
-
 def post(job: Callable[..., object], *arguments: Any) -> None:
     """Have the thread run a job, after those posted before. Finalisers may call this."""
     _jobs.append((job, arguments))

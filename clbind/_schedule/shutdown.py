@@ -63,8 +63,8 @@ def _skip_c_exit_handlers() -> None:
     """End the process with its own status once Python has finalised, before a driver's handler can hang."""
     libc = ctypes.CDLL(None)
     if hasattr(libc, "on_exit"):
-        libc.on_exit(libc._exit, None)
-        libc.__cxa_atexit(libc.fflush, None, None)
+        libc.on_exit(libc["_exit"], None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
 
 
 def _let_go() -> None:

@@ -18,11 +18,10 @@ _T = TypeVar("_T")
 class Storage:
     """One buffer, which the pool gives unless the caller does."""
 
-    __slots__ = ("_handovers", "_home", "_last", "buffer", "flags", "lock", "nbytes", "pool", "size")
+    pool: Pool | None = None  # where the buffer goes afterwards; nowhere once others may hold it
     _is_finalizing = staticmethod(sys.is_finalizing)
 
     def __init__(self, queue: Queue, nbytes: int, flags: int = 0, buffer: Buffer | None = None) -> None:
-        self.pool: Pool | None = None  # where the buffer goes afterwards; nowhere once others may hold it
         if buffer:
             pool, size = None, buffer.size
         else:

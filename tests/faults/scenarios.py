@@ -44,6 +44,7 @@ def devices():
     platform.unload_compiler()
     parts = platform.devices()[0].sub_devices([cl.DEVICE_PARTITION_BY_COUNTS, 1, 1])
     assert platform.context(None, parts).devices == parts
+    assert cl.Device.from_id(parts[0].id) == parts[0]
     assert cl.context_from_type().num_devices == 1
 
 

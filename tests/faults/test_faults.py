@@ -18,10 +18,12 @@ MAY_BE_ABSORBED = {
     },
     "gates": {
         "clGetEventInfo": "an event whose status is unknown is treated as a gate, and asked again",
+        "clWaitForEvents": "so is one whose end could not be confirmed",
         "clFlush": "the flush after a gate opens has no caller, and each wait flushes again",
     },
     "background": {
         "clGetEventInfo": "nobody waits for the transfer whose memory is to be let go",
+        "clWaitForEvents": "nobody waits for the transfer whose memory is to be let go",
         "clEnqueueUnmapMemObject": "a dropped mapping's finaliser makes it",
         "clEnqueueMarkerWithWaitList": "a dropped queue's finaliser makes it",
         "clFlush": "a dropped queue's finaliser makes it",

@@ -7,7 +7,6 @@ import itertools
 import os
 import pickle
 import signal
-import sys
 import threading
 import traceback
 import warnings
@@ -16,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from mistakes.rig import each, refused
-from support import eventually, upload
+from support import eventually, frequent_switches, upload
 
 import clbind as cl
 
@@ -56,13 +55,9 @@ needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cann
 
 def together(*jobs):
     """Run each job in a thread, with frequent switches between them."""
-    start, interval = threading.Barrier(len(jobs)), sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            return list(pool.map(lambda job: (start.wait(), job())[1], jobs))
-    finally:
-        sys.setswitchinterval(interval)
+    start = threading.Barrier(len(jobs))
+    with frequent_switches(), ThreadPoolExecutor(len(jobs)) as pool:
+        return list(pool.map(lambda job: (start.wait(), job())[1], jobs))
 
 
 @each("kind", KINDS)
