@@ -33,6 +33,25 @@ def test_context_passes_the_handles_on(sharing):
     assert sharing(code) == [str([cl.GLX_DISPLAY_KHR, 0x10, cl.GL_CONTEXT_KHR, 0x20, 0])]
 
 
+def test_apples_share_group(sharing):
+    code = """
+        ctx = cl.context({cl.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE: 0x30}, [device])
+        ctx.queue(device).acquire_gl_objects([buffer := ctx.gl_buffer(0, 7)]).wait()
+        print(ctx.properties, buffer.gl_object_info[1])
+    """
+    assert sharing(code) == [f"{[cl.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE, 0x30, 0]} 7"]
+
+
+@pytest.mark.parametrize(
+    "key", [cl.GL_CONTEXT_KHR, cl.CGL_SHAREGROUP_KHR, cl.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE]
+)
+def test_device_without_sharing_refuses_every_key(device, key):
+    if "_gl_sharing" in device.extensions:
+        pytest.skip("the device shares with OpenGL")
+    with refused(cl.INVALID_OPERATION):
+        cl.context({key: 0x30}, [device])
+
+
 def test_none_is_the_current_glx_display_and_context(sharing, tmp_path):
     code = f"""
         current = [cl.GLX_DISPLAY_KHR, None, cl.GL_CONTEXT_KHR, None]

@@ -138,11 +138,6 @@ class Machine(RuleBasedStateMachine):
         read, written = indices(start, region, pitch), indices(end, region, pitch)
         outside = read.max() >= len(self.models[src]) or written.max() >= len(self.models[dst])
         overlap = src == dst and np.isin(read, written).any()
-        row = pitch[0] or region[0]
-        rows = pitch[1] // row or region[1]
-        wraps = any(x + region[0] > row or y + region[1] > rows for x, y, _ in (start, end))
-        if src == dst and wraps and not overlap:
-            return  # PoCL's own test for overlap errs on rectangles that run past their pitches.
         with outcome("INVALID_VALUE" if outside else overlap and "MEM_COPY_OVERLAP"):
             self.queue.copy_buffer_rect(
                 self.buffers[src], self.buffers[dst], *start, *end, *region, *pitch, *pitch

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from .._core import fills
+from .._core.chains import chained, scratch_buffer
 from .._core.memory import extent
 from .._core.transfers import Transfer, read_buffer, write_buffer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error
 from .._native.extension import Pointer, ffi, lib
-from .._native.numbers import unsigned_each
-from .._native.regions import Rectangle, empty
+from .._native.regions import Rectangle, coordinates, empty
 from .._schedule.commands import MARKER, Kind, Use
 from .._schedule.queues import QueueState
 from .base import Child
@@ -20,24 +21,24 @@ from .event import Event, event_for
 from .memory import Buffer
 
 Waits: TypeAlias = Sequence[Event | None]
+# An event, or `None` with `event=False`. With `Any` for `None`, type checkers demand no test of each result.
+Enqueued: TypeAlias = Event | Any
 
-LONGEST_FILL = 1 << 30  # One fill of 2 GiB is reported to hang NVIDIA's driver.
 _PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
-_rectangle_numbers = unsigned_each(
-    *"xyzxyz", "width", "height", "depth", *("a row pitch", "a slice pitch") * 2
-)
+_rectangle_numbers = coordinates(*"xyzxyz", "width", "height", "depth", *("a row pitch", "a slice pitch") * 2)
 
 _READ_RECTANGLE = Kind(lib.clEnqueueReadBufferRect, c.COMMAND_READ_BUFFER_RECT)
 _WRITE_RECTANGLE = Kind(lib.clEnqueueWriteBufferRect, c.COMMAND_WRITE_BUFFER_RECT)
 _COPY = Kind(lib.clEnqueueCopyBuffer, c.COMMAND_COPY_BUFFER)
 _COPY_RECTANGLE = Kind(lib.clEnqueueCopyBufferRect, c.COMMAND_COPY_BUFFER_RECT)
 _FILL = Kind(lib.clEnqueueFillBuffer, c.COMMAND_FILL_BUFFER)
+_FILL_IN_STEPS, _COPY_RECTANGLE_IN_STEPS = chained(_FILL), chained(_COPY_RECTANGLE)
 
 
 def enqueue(
     queue: QueueState, kind: Kind, arguments: tuple[Any, ...], uses: Sequence[Use], wait: Waits, event: bool,
     size: int | None = None,
-) -> Event | None:  # fmt: skip
+) -> Enqueued:  # fmt: skip
     """Enqueue a checked command, with the caller's wait list."""
     states = queue.wait_list(wait, kind.routine) if wait else ()
     return event_for(queue.enqueue(kind, arguments, uses, states, event, size))
@@ -46,8 +47,10 @@ def enqueue(
 def transfer(
     queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], pointer: Pointer,
     data: host.Data, size: int, wait: Waits, event: bool,
-) -> Event | None:  # fmt: skip
+) -> Enqueued:  # fmt: skip
     """Enqueue a checked read or write of `size` bytes."""
+    if use[0].host_access:
+        use[0].check_host_access(use[2], kind.routine)
     states = queue.wait_list(wait, kind.routine) if wait else []
     done = Transfer(queue, kind, use, place, pointer, data, size).run(blocking, states)
     return event_for(done) if event else None
@@ -59,7 +62,7 @@ class BufferCommands(Child):
     def read_buffer(
         self, buffer: Buffer, blocking: bool, offset: int, size: int, data: host.Data,
         *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Read `size` bytes into `data`: a bytearray, which is resized to fit, or any writable buffer."""
         states = self._state.wait_list(wait, "clEnqueueReadBuffer") if wait else []
         done = read_buffer(self._state, buffer, blocking, offset, size, data, states)
@@ -73,7 +76,7 @@ class BufferCommands(Child):
         data: host.Data,
         *wait: Event | None,
         event: bool = True,
-    ) -> Event | None:
+    ) -> Enqueued:
         """Write all of `data`. Unless the call blocks, leave `data` unchanged until the command ends."""
         states = self._state.wait_list(wait, "clEnqueueWriteBuffer") if wait else []
         done = write_buffer(self._state, buffer, blocking, offset, data, states)
@@ -82,7 +85,7 @@ class BufferCommands(Child):
     def copy_buffer(
         self, src: Buffer, dst: Buffer, src_offset: int, dst_offset: int, size: int,
         *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Copy `size` bytes. The two ranges must not overlap."""
         queue, routine = self._state, "clEnqueueCopyBuffer"
         source, read, size = extent(queue.context, src, src_offset, size, "the source", routine)
@@ -105,7 +108,7 @@ class BufferCommands(Child):
         size: int,
         *wait: Event | None,
         event: bool = True,
-    ) -> Event | None:
+    ) -> Enqueued:
         """Repeat a pattern of 1, 2, 4 ... 128 bytes. `offset` and `size` are multiples of its length."""
         queue = self._state
         if type(pattern) is not bytes:  # A held command must not see a later change.
@@ -118,17 +121,17 @@ class BufferCommands(Child):
             raise error("clEnqueueFillBuffer", c.INVALID_VALUE, cause)
         if not size:
             return enqueue(queue, MARKER, (), (), wait, event)
-        uses = [(memory, range(start, start + size), True)]
-        while size > LONGEST_FILL:
-            arguments = memory.handle, pattern, length, start, LONGEST_FILL
-            wait = (enqueue(queue, _FILL, arguments, uses, wait, True, LONGEST_FILL),)
-            start, size = start + LONGEST_FILL, size - LONGEST_FILL
-        return enqueue(queue, _FILL, (memory.handle, pattern, length, start, size), uses, wait, event, size)
+        use = memory, range(start, stop := start + size), True
+        if memory.origin + stop <= fills.LONGEST_FILL:
+            arguments = memory.handle, pattern, length, start, size
+            return enqueue(queue, _FILL, arguments, (use,), wait, event, size)
+        steps, scratch = fills.safe_steps(memory, pattern, start, size)
+        return enqueue(queue, _FILL_IN_STEPS, (steps,), (use, *scratch), wait, event, size)
 
     def _move_rectangle(
         self, kind: Kind, buffer: Buffer, blocking: bool, numbers: tuple[int, ...], data: host.Data,
         wait: Waits, event: bool,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         queue, routine = self._state, kind.routine
         place, rows, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
         span = rows.stop - rows.start
@@ -146,7 +149,7 @@ class BufferCommands(Child):
         host_x: int, host_y: int, host_z: int, width: int, height: int, depth: int,
         buffer_row_pitch: int, buffer_slice_pitch: int, host_row_pitch: int, host_slice_pitch: int,
         data: host.Data, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Read a rectangle. x and width are bytes, and a pitch of 0 means no gaps. A bytearray only grows."""
         numbers = (
             buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
@@ -159,7 +162,7 @@ class BufferCommands(Child):
         host_x: int, host_y: int, host_z: int, width: int, height: int, depth: int,
         buffer_row_pitch: int, buffer_slice_pitch: int, host_row_pitch: int, host_slice_pitch: int,
         data: host.Data, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Write a rectangle. x and width are bytes, and a pitch of 0 means no gaps."""
         numbers = (
             buffer_x, buffer_y, buffer_z, host_x, host_y, host_z, width, height, depth,
@@ -172,7 +175,7 @@ class BufferCommands(Child):
         dst_x: int, dst_y: int, dst_z: int, width: int, height: int, depth: int,
         src_row_pitch: int, src_slice_pitch: int, dst_row_pitch: int, dst_slice_pitch: int,
         *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Copy a rectangle. x and width are bytes, and a pitch of 0 means no gaps."""
         queue, routine = self._state, "clEnqueueCopyBufferRect"
         numbers = (
@@ -183,7 +186,12 @@ class BufferCommands(Child):
         source = extent(queue.context, src, read.start, read.stop - read.start, "the source", routine)[0]
         span = written.stop - written.start
         target = extent(queue.context, dst, written.start, span, "the destination", routine)[0]
-        if source.root == target.root and read.overlaps(written, target.origin - source.origin):
+        pitches = place[9:11], place[11:]
+        if source.handle == target.handle and pitches[0] != pitches[1]:
+            cause = f"within one buffer the row and slice pitches must be the same, not {pitches}"
+            raise error(routine, c.INVALID_VALUE, cause)
+        shared, shift = source.root == target.root, target.origin - source.origin
+        if shared and read.overlaps(written, shift):
             cause = f"the regions {read.lengths} at {place[:3]} and {place[3:6]} overlap in one buffer"
             raise error(routine, c.MEM_COPY_OVERLAP, cause)
         handles = source.handle, target.handle
@@ -191,7 +199,33 @@ class BufferCommands(Child):
             handles = source.root, target.root
             place = read.coordinates(source.origin) + written.coordinates(target.origin) + place[6:]
         uses = (source, read, False), (target, written, True)
+        if shared and (
+            (handles[0] == handles[1] and pitches[0] != pitches[1])
+            or (queue.quirks.misjudges_overlap and (read.interleaves(written, shift) or _wraps(place)))
+        ):
+            return _copy_through_scratch(queue, handles, place, uses, wait, event, read.size)
         return enqueue(queue, _COPY_RECTANGLE, (*handles, *place), uses, wait, event, read.size)
+
+
+def _wraps(place: tuple[int, ...]) -> bool:
+    """Whether either rectangle of a copy runs past the end of a row or of a slice."""
+    x, y, _, x2, y2, _, width, height, _, row, layer, row2, layer2 = place
+    return x + width > row or x2 + width > row2 or (y + height) * row > layer or (y2 + height) * row2 > layer2
+
+
+def _copy_through_scratch(
+    queue: QueueState, handles: tuple[int, int], place: tuple[int, ...], uses: Sequence[Use], wait: Waits,
+    event: bool, size: int,
+) -> Enqueued:  # fmt: skip
+    """Make a legal rectangle copy that the driver would refuse within one buffer."""
+    scratch, copy, lengths = scratch_buffer(queue.context, size), _COPY_RECTANGLE.function, place[6:9]
+    packed = lengths[0], lengths[0] * lengths[1]
+    steps = [
+        (copy, (handles[0], scratch.handle, *place[:3], 0, 0, 0, *lengths, *place[9:11], *packed)),
+        (copy, (scratch.handle, handles[1], 0, 0, 0, *place[3:6], *lengths, *packed, *place[11:])),
+    ]
+    uses = *uses, (scratch, None, True)
+    return enqueue(queue, _COPY_RECTANGLE_IN_STEPS, (steps,), uses, wait, event, size)
 
 
 def _two_rectangles(

@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from .._core import builds
-from .._core.image import adopt_memory, create_image
+from .._core.image import adopt_memory, create_image, supported_formats
 from .._core.memory import create_buffer, create_sampler
 from .._core.program import from_binaries, from_built_in_kernels, from_source
 from .._core.sources import Source, read_source
 from .._native import constants as c
 from .._native import host, library
-from .._native.devices import DeviceState, device_states, platform_states
+from .._native.devices import GL_KEYS, DeviceState, device_states, platform_states
 from .._native.errors import call, enum2str, error
 from .._native.extension import NULL, ffi, lib
 from .._native.handles import owner
-from .._native.info import intptr, listed, text, uint
+from .._native.info import intptr, text, uint
 from .._native.numbers import unsigned, within
 from .._native.options import Options
+from .._native.regions import unsigned_or_zero
 from .._native.shelter import sheltered
 from .._schedule import notices, scheduler
 from .._schedule.callbacks import Callback
@@ -39,6 +40,7 @@ Properties: TypeAlias = Iterable[Any] | Mapping[int, Any] | None
 Notify: TypeAlias = Callable[[str, bytes], object] | None
 
 _GLX_GETTERS = {c.GLX_DISPLAY_KHR: "glXGetCurrentDisplay", c.GL_CONTEXT_KHR: "glXGetCurrentContext"}
+_QUEUE_BITS = c.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.QUEUE_PROFILING_ENABLE
 _ON_NOTICE = ffi.addressof(lib, "clbind_on_context")
 
 
@@ -59,8 +61,11 @@ class Context(Queryable):
 
     def queue(self, device: Device, properties: int | None = 0) -> Queue:
         """A command queue. `properties` is a set of `QUEUE_` bits."""
-        state, properties = self._state, unsigned(0 if properties is None else properties, "the properties")
-        return wrap(state.new_queue(state.device(device, "clCreateCommandQueue"), properties))
+        state, routine = self._state, "clCreateCommandQueue"
+        chosen, properties = state.device(device, routine), unsigned_or_zero(properties, "the properties")
+        if unknown := properties & ~(_QUEUE_BITS | chosen.queue_properties):
+            raise error(routine, c.INVALID_VALUE, f"{unknown:#x} is not a set of QUEUE_ bits")
+        return wrap(state.new_queue(chosen, properties))
 
     def user_event(self) -> UserEvent:
         """An event that completes when you call its `set_status`."""
@@ -71,20 +76,22 @@ class Context(Queryable):
         """A sampler with an `ADDRESS_` mode and a `FILTER_` mode."""
         return wrap(create_sampler(self._state, normalized_coords, addressing_mode, filter_mode))
 
-    def buffer(self, flags: int, size: int) -> BufferObj:
+    def buffer(self, flags: int | None, size: int) -> BufferObj:
         """A buffer of `size` bytes, whose contents are undefined. `flags` is a set of `MEM_` bits."""
         return wrap(create_buffer(self._state, flags, size, None))
 
-    def buffer_sv(self, flags: int, data: host.Data) -> BufferObj:
+    def buffer_sv(self, flags: int | None, data: host.Data) -> BufferObj:
         """A buffer that holds `data`. `flags` must have `MEM_COPY_HOST_PTR` or `MEM_USE_HOST_PTR`."""
         return wrap(create_buffer(self._state, flags, None, data))
 
     def image(
-        self, flags: int, channel_order: int, channel_type: int, type: int, width: int, height: int,
+        self, flags: int | None, channel_order: int, channel_type: int, type: int, width: int, height: int,
         depth: int = 0, array_size: int = 0, row_pitch: int = 0, slice_pitch: int = 0,
         num_mip_levels: int = 0, num_samples: int = 0, data: host.Data = None,
     ) -> Image:  # fmt: skip
-        """An image of any `MEM_OBJECT_` type. For `MEM_OBJECT_IMAGE1D_BUFFER`, `data` is the buffer."""
+        """An image of any `MEM_OBJECT_` type. `data` may be a buffer for it to lie in: always for
+        `MEM_OBJECT_IMAGE1D_BUFFER`, and for a 2D image on a device with `cl_khr_image2d_from_buffer`.
+        """
         if num_mip_levels or num_samples:
             cause = f"num_mip_levels and num_samples must be 0, not {num_mip_levels} and {num_samples}"
             raise error("clCreateImage", c.INVALID_IMAGE_DESCRIPTOR, cause)
@@ -94,7 +101,7 @@ class Context(Queryable):
         )
 
     def image2d(
-        self, flags: int, channel_order: int, channel_type: int, width: int, height: int,
+        self, flags: int | None, channel_order: int, channel_type: int, width: int, height: int,
         row_pitch: int = 0, data: host.Data = None,
     ) -> Image:  # fmt: skip
         """A 2D image, with the pixels of `data` if `flags` asks to copy or use them."""
@@ -102,7 +109,7 @@ class Context(Queryable):
         return wrap(create_image(self._state, flags, kind, (width, height, 0, 0), (row_pitch, 0), data))
 
     def image3d(
-        self, flags: int, channel_order: int, channel_type: int, width: int, height: int, depth: int,
+        self, flags: int | None, channel_order: int, channel_type: int, width: int, height: int, depth: int,
         row_pitch: int = 0, slice_pitch: int = 0, data: host.Data = None,
     ) -> Image:  # fmt: skip
         """A 3D image, with the pixels of `data` if `flags` asks to copy or use them."""
@@ -111,32 +118,29 @@ class Context(Queryable):
             create_image(self._state, flags, kind, (width, height, depth, 0), (row_pitch, slice_pitch), data)
         )
 
-    def supported_image_formats(self, flags: int, image_type: int) -> list[tuple[int, int]]:
+    def supported_image_formats(self, flags: int | None, image_type: int) -> list[tuple[int, int]]:
         """Each `(channel_order, channel_type)` that images of these flags and this type can have."""
-        arguments = (
-            self._state.handle,
-            unsigned(flags, "flags"),
-            within(image_type, 0, 0xFFFFFFFF, "the image type"),
-        )
-        return listed(lib.clGetSupportedImageFormats, "cl_image_format", *arguments)
+        return supported_formats(self._state, flags, image_type)
 
-    def _share(self, function: Any, flags: int, *names: int) -> Any:
+    def _share(self, function: Any, flags: int | None, *names: int) -> Any:
         """Wrap the OpenGL object that `names` identify."""
         state = self._state
         state.require_gl(function.__name__)
         numbers = [within(name, 0, 0xFFFFFFFF, "an OpenGL name, target or level") for name in names]
-        raw = call(function, state.handle, unsigned(flags, "flags"), *numbers, cause=f"sharing {names}")
+        raw = call(
+            function, state.handle, unsigned_or_zero(flags, "flags"), *numbers, cause=f"sharing {names}"
+        )
         return wrap(adopt_memory(state.own_memory(raw)))
 
-    def gl_buffer(self, flags: int, buffer: int) -> BufferObj:
+    def gl_buffer(self, flags: int | None, buffer: int) -> BufferObj:
         """A buffer that shares an OpenGL buffer object."""
         return self._share(lib.clCreateFromGLBuffer, flags, buffer)
 
-    def gl_renderbuffer(self, flags: int, renderbuffer: int) -> Image:
+    def gl_renderbuffer(self, flags: int | None, renderbuffer: int) -> Image:
         """An image that shares an OpenGL renderbuffer."""
         return self._share(lib.clCreateFromGLRenderbuffer, flags, renderbuffer)
 
-    def gl_texture(self, flags: int, target: int, miplevel: int, texture: int) -> Image:
+    def gl_texture(self, flags: int | None, target: int, miplevel: int, texture: int) -> Image:
         """An image that shares a level of an OpenGL texture."""
         return self._share(lib.clCreateFromGLTexture, flags, target, miplevel, texture)
 
@@ -242,7 +246,8 @@ def context(properties: Properties, devices: Devices, notify: Notify = None) -> 
             named = table.get(c.CONTEXT_PLATFORM, chosen[0].platform)
             cause = f"{device!r} is not a device of the platform {named!r}"
             raise error("clCreateContext", c.INVALID_DEVICE if real else c.INVALID_PLATFORM, cause)
-        if c.GL_CONTEXT_KHR in table and "_gl_sharing" not in device.extensions:
+        device.require_opencl_1_2("clCreateContext")
+        if GL_KEYS & table.keys() and "_gl_sharing" not in device.extensions:
             raise error("clCreateContext", c.INVALID_OPERATION, f"{device!r} cannot share with OpenGL")
     unique = list({device.handle: device for device in chosen}.values())
     scheduler.thread.start()  # In the shelter, it would inherit the blocked signals.
@@ -281,9 +286,14 @@ def context_from_type(
         raise error(
             "clCreateContextFromType", c.INVALID_PLATFORM, f"CONTEXT_PLATFORM {named!r} is no platform"
         )
+    too_old: list[DeviceState] = []
     for platform in candidates:
-        if devices := device_states(platform, type):
+        found = device_states(platform, type)
+        if devices := [device for device in found if not device.is_too_old]:
             return context(with_platform(table, platform.handle), map(wrap, devices), notify)
+        too_old += found
+    for device in too_old:
+        device.require_opencl_1_2("clCreateContextFromType")
     raise error(
         "clCreateContextFromType", c.DEVICE_NOT_FOUND, f"{candidates} has no device of type {type:#x}"
     )

@@ -44,7 +44,8 @@ def _rank(device: Device) -> tuple[bool, ...]:
         device.type & c.DEVICE_TYPE_GPU and device.type & c.DEVICE_TYPE_CPU
     )  # as Oclgrind says of itself
     gpu = device.type & c.DEVICE_TYPE_GPU
-    return device.available, not simulated, bool(gpu), bool(gpu) and not device.host_unified_memory
+    usable = device.available and not device._state.is_too_old
+    return usable, not simulated, bool(gpu), bool(gpu) and not device.host_unified_memory
 
 
 @cache
@@ -58,7 +59,7 @@ _choosing = threading.RLock()  # so that all threads get one queue
 
 
 def default_queue() -> Queue:
-    """A queue on the best device, GPU first, and the same on every call.
+    """A queue on the best device, GPU first, and the same on every call. It must have OpenCL 1.2 or later.
 
     `CLBIND_DEVICE` picks a device by `platform:device` index or by part of its name or its platform's.
     """

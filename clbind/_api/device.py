@@ -19,6 +19,8 @@ from .base import Info, Queryable, wrap, wrapper
 if TYPE_CHECKING:
     from .platform import Platform
 
+_BY_NAMES, _END_OF_NAMES = 0x4052, -1  # of cl_intel_device_partition_by_names, where 0 names a compute unit
+
 
 class Device(Queryable):
     """A GPU, CPU or other processor that runs kernels."""
@@ -149,12 +151,21 @@ class Device(Queryable):
 
     def sub_devices(self, properties: Iterable[int]) -> list[Device]:
         """Partition the device, as with `[DEVICE_PARTITION_EQUALLY, 2]`. The closing zeros are optional."""
-        words = [within(each, 0, sys.maxsize, "a partition property") for each in properties]
+        self._state.require_opencl_1_2("clCreateSubDevices")
+        words = [within(each, -sys.maxsize, sys.maxsize, "a partition property") for each in properties]
         ways = [way for way in self.partition_properties if way]
         if not words or words[0] not in ways:  # rusticl crashes
             cause = f"{self.name} can be partitioned by {list(map(enum2str, ways))}, not by {words}"
             raise error("clCreateSubDevices", c.INVALID_VALUE, cause)
         cause = f"partitioning {self.max_compute_units} compute units by {words}"
+        if words[0] == _BY_NAMES:
+            words += [_END_OF_NAMES] * (_END_OF_NAMES not in words)
+            if words[1] == _END_OF_NAMES:  # Intel's runtime would make a device with no compute units.
+                raise error("clCreateSubDevices", c.INVALID_VALUE, f"{cause}, which names none")
+        elif min(words) < 0:
+            by_counts = words[0] == c.DEVICE_PARTITION_BY_COUNTS
+            code = c.INVALID_DEVICE_PARTITION_COUNT if by_counts else c.INVALID_VALUE
+            raise error("clCreateSubDevices", code, f"{cause}, which has a negative number")
         found = listed(
             lib.clCreateSubDevices, "cl_device_id", self._state.handle, [*words, 0, 0], cause=cause
         )

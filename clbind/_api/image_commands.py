@@ -15,7 +15,7 @@ from .._native.numbers import wrapped
 from .._native.regions import Box
 from .._schedule.commands import Kind
 from .base import wrap
-from .buffer_commands import BufferCommands, Waits, enqueue, transfer
+from .buffer_commands import BufferCommands, Enqueued, Waits, enqueue, transfer
 from .event import Event
 from .image import Image
 from .memory import Buffer
@@ -57,7 +57,7 @@ class ImageCommands(BufferCommands):
     def _move_pixels(
         self, kind: Kind, image: Image, blocking: bool, numbers: Box, row_pitch: int, slice_pitch: int,
         data: host.Data, wait: Waits, event: bool,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         queue, routine = self._state, kind.routine
         memory, box = pixels(queue.context, image, numbers, "the image", routine)
         layout = memory.kind.layout(box[3:], memory.element_size, row_pitch, slice_pitch, routine)
@@ -74,7 +74,7 @@ class ImageCommands(BufferCommands):
     def read_image(
         self, image: Image, blocking: bool, x: int, y: int, z: int, width: int, height: int, depth: int,
         row_pitch: int, slice_pitch: int, data: host.Data, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Read a region of pixels into a bytearray or any writable buffer. A pitch of 0 means no gaps."""
         numbers = x, y, z, width, height, depth
         return self._move_pixels(_READ, image, blocking, numbers, row_pitch, slice_pitch, data, wait, event)
@@ -82,7 +82,7 @@ class ImageCommands(BufferCommands):
     def write_image(
         self, image: Image, blocking: bool, x: int, y: int, z: int, width: int, height: int, depth: int,
         row_pitch: int, slice_pitch: int, data: host.Data, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Write a region of pixels. A pitch of 0 means no gaps."""
         numbers = x, y, z, width, height, depth
         return self._move_pixels(_WRITE, image, blocking, numbers, row_pitch, slice_pitch, data, wait, event)
@@ -90,7 +90,7 @@ class ImageCommands(BufferCommands):
     def fill_image(
         self, image: Image, r: float, g: float, b: float, a: float, x: int, y: int, z: int,
         width: int, height: int, depth: int, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Fill a region with a colour: integers for the integer channel types, else floats."""
         queue, routine = self._state, "clEnqueueFillImage"
         memory, box = pixels(queue.context, image, (x, y, z, width, height, depth), "the image", routine)
@@ -114,7 +114,7 @@ class ImageCommands(BufferCommands):
     def copy_image(
         self, src: Image, dst: Image, src_x: int, src_y: int, src_z: int, dst_x: int, dst_y: int, dst_z: int,
         width: int, height: int, depth: int, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Copy a region between images of one format. The two regions must not overlap."""
         queue, routine = self._state, "clEnqueueCopyImage"
         context = queue.context
@@ -126,10 +126,13 @@ class ImageCommands(BufferCommands):
         start, end, lengths, element = read[:3], written[:3], read[3:], source.element_size
         if source.format != target.format:
             raise error(routine, c.IMAGE_FORMAT_MISMATCH, f"{src!r} and {dst!r} differ in format")
-        meet = all(abs(a - b) < n for a, b, n in zip(start, end, lengths, strict=True))
-        if source.handle == target.handle and meet:
+        shift = target.origin - source.origin
+        if source.root == target.root and source.bytes_of(read).overlaps(target.bytes_of(written), shift):
             raise error(routine, c.MEM_COPY_OVERLAP, f"the regions {lengths} at {start} and {end} overlap")
         if buffer := _broken_store(source):
+            if other := _broken_store(target):
+                place = start[0] * element, end[0] * element, source.size_of(read)
+                return self.copy_buffer(buffer, other, *place, *wait, event=event)
             return self.copy_buffer_to_image(buffer, dst, start[0] * element, *written, *wait, event=event)  # type: ignore[arg-type]
         if buffer := _broken_store(target):
             return self.copy_image_to_buffer(src, buffer, *read, end[0] * element, *wait, event=event)  # type: ignore[arg-type]
@@ -147,16 +150,19 @@ class ImageCommands(BufferCommands):
         picture, box = pixels(context, image, numbers, "the image", routine)
         memory, start, size = extent(context, buffer, offset, picture.size_of(box), "the buffer", routine)
         if picture.root == memory.root:
-            first = picture.origin + box[0] * picture.element_size
-            if abs(first - memory.origin - start) < size:
-                cause = f"pixel {box[0]} of the image and offset {start} of its buffer are too close"
+            if picture.kind is IMAGE1D_BUFFER and picture.parent and picture.parent.handle == memory.handle:
+                cause = f"{picture!r} lies in {memory!r}; use copy_buffer within that buffer"
+                raise error(routine, c.INVALID_MEM_OBJECT, cause)
+            first = memory.origin + start - picture.origin
+            if picture.bytes_of(box).touches(first, first + size):
+                cause = f"the region {box[3:]} at {box[:3]} and {size} bytes at offset {start} share memory"
                 raise error(routine, c.MEM_COPY_OVERLAP, cause)
         return picture, box, memory, range(start, start + size)
 
     def copy_image_to_buffer(
         self, src: Image, dst: Buffer, src_x: int, src_y: int, src_z: int,
         width: int, height: int, depth: int, dst_offset: int, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Copy a region of pixels into a buffer, with no gaps."""
         routine, numbers = "clEnqueueCopyImageToBuffer", (src_x, src_y, src_z, width, height, depth)
         image, box, buffer, part = self._image_and_buffer(src, numbers, dst, dst_offset, routine)
@@ -170,10 +176,13 @@ class ImageCommands(BufferCommands):
     def copy_buffer_to_image(
         self, src: Buffer, dst: Image, src_offset: int, dst_x: int, dst_y: int, dst_z: int,
         width: int, height: int, depth: int, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Copy pixels with no gaps from a buffer into a region."""
         routine, numbers = "clEnqueueCopyBufferToImage", (dst_x, dst_y, dst_z, width, height, depth)
         image, box, buffer, part = self._image_and_buffer(dst, numbers, src, src_offset, routine)
+        if image.root == buffer.root and (store := _broken_store(image)):
+            start = box[0] * image.element_size
+            return self.copy_buffer(src, store, part.start, start, len(part), *wait, event=event)
         handle, start = _reachable(buffer, part.start)
         arguments, uses = (handle, image.handle, start, *box), [(buffer, part, False), (image, box, True)]
         return enqueue(self._state, _FROM_BUFFER, arguments, uses, wait, event, len(part))

@@ -17,7 +17,7 @@ from .._native.info import query, size_t, text, uint, ulong
 from .._native.numbers import unsigned
 from .._native.states import unwrap
 from .base import Child, Info, wrap
-from .buffer_commands import Waits
+from .buffer_commands import Enqueued, Waits
 from .device import Device
 from .event import Event, event_for
 from .image import Image
@@ -66,7 +66,7 @@ class Kernel(Child):
     def __call__(
         self, queue: Queue, global_size: WorkSize, local_size: WorkSize | None, /, *args: Any,
         offset: WorkSize | None = None, wait: Waits | Event = (), event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         launcher = self._state.launcher or self._state.bind()
         return event_for(launcher.launch(queue, global_size, local_size, offset, args, wait, event))
 

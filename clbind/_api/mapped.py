@@ -18,6 +18,7 @@ from .._native.regions import Box, Rectangle
 from .._schedule.events import EventState
 from .._schedule.queues import QueueState
 from .base import not_portable, wrap
+from .buffer_commands import Enqueued
 from .event import Event
 
 if TYPE_CHECKING:
@@ -160,11 +161,11 @@ class Mapped:
         content = ffi.buffer(host.readable(data))
         self[self._row(len(content), x, y, z)] = content
 
-    def unmap(self, *wait: Event | None, event: bool = True) -> Event | None:
+    def unmap(self, *wait: Event | None, event: bool = True) -> Enqueued:
         """Enqueue the unmap command on the queue that mapped it. A live view raises `BufferError`."""
         return self._unmap(self._mapping.queue, wait, event)
 
-    def _unmap(self, queue: QueueState, wait: Sequence[Event | None], event: bool) -> Event | None:
+    def _unmap(self, queue: QueueState, wait: Sequence[Event | None], event: bool) -> Enqueued:
         self._mapping.unmap(queue, queue.wait_list(wait, "clEnqueueUnmapMemObject"))
         return self.event if event else None
 

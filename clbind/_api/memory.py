@@ -60,6 +60,6 @@ class Buffer(Memory):
 class BufferObj(Buffer):
     """A whole buffer, which can have sub-buffers."""
 
-    def sub_buffer_region(self, flags: int, origin: int, size: int) -> Buffer:
+    def sub_buffer_region(self, flags: int | None, origin: int, size: int) -> Buffer:
         """A buffer that shares `size` bytes from `origin`, a multiple of `mem_base_addr_align` bits."""
         return wrap(self._state.sub_buffer(flags, origin, size))

@@ -14,14 +14,14 @@ from .._native import constants as c
 from .._native.errors import error, wrong_type
 from .._native.extension import NULL, lib
 from .._native.info import uint, ulong
-from .._native.numbers import unsigned
+from .._native.regions import unsigned_or_zero
 from .._native.states import foreign, unwrap
 from .._schedule import waits
 from .._schedule.commands import BARRIER, MARKER, Kind
 from .._schedule.context import adopt_queue
 from .._schedule.queues import QueueState
 from .base import Info, wrap
-from .buffer_commands import Waits, enqueue
+from .buffer_commands import Enqueued, Waits, enqueue
 from .device import Device
 from .event import Event, event_for
 from .image import Image
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .kernel import Kernel
 
 _READ_WRITE = c.MAP_READ | c.MAP_WRITE
+_MIGRATION_FLAGS = c.MIGRATE_MEM_OBJECT_HOST | c.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
 _MIGRATE = Kind(lib.clEnqueueMigrateMemObjects, c.COMMAND_MIGRATE_MEM_OBJECTS)
 _ACQUIRE = Kind(lib.clEnqueueAcquireGLObjects, c.COMMAND_ACQUIRE_GL_OBJECTS)
 _RELEASE = Kind(lib.clEnqueueReleaseGLObjects, c.COMMAND_RELEASE_GL_OBJECTS)
@@ -67,62 +68,63 @@ class Queue(ImageCommands):
         """Await the end of every command so far."""
         await self._state.finish_async()
 
-    def marker(self, *wait: Event | None, event: bool = True) -> Event | None:
+    def marker(self, *wait: Event | None, event: bool = True) -> Enqueued:
         """A command that completes after the given events, or with none after all earlier commands."""
         return enqueue(self._state, MARKER, (), (), wait, event)
 
-    def barrier(self, *wait: Event | None, event: bool = True) -> Event | None:
+    def barrier(self, *wait: Event | None, event: bool = True) -> Enqueued:
         """A marker that also holds back all later commands."""
         return enqueue(self._state, BARRIER, (), (), wait, event)
 
-    def wait_for_events(self, *wait: Event | None, event: bool = True) -> Event | None:
+    def wait_for_events(self, *wait: Event | None, event: bool = True) -> Enqueued:
         """Hold back later commands until the events are complete. It does not block the caller."""
         return self.barrier(*wait, event=event)  # PoCL 3.1 exits on clEnqueueWaitForEvents
 
     def nd_range_kernel(
         self, kernel: Kernel, offset: WorkSize | None, global_size: WorkSize,
         local_size: WorkSize | None = None, *wait: Event | None, event: bool = True,
-    ) -> Event | None:  # fmt: skip
+    ) -> Enqueued:  # fmt: skip
         """Launch a kernel with the arguments that `setf` and `set_*` gave it."""
         state = unwrap(kernel, KernelState, "the kernel", "clEnqueueNDRangeKernel")
         launcher = state.launcher or state.bind()
         return event_for(launcher.launch(self, global_size, local_size, offset, state.values, wait, event))
 
-    def task(self, kernel: Kernel, *wait: Event | None, event: bool = True) -> Event | None:
+    def task(self, kernel: Kernel, *wait: Event | None, event: bool = True) -> Enqueued:
         """Launch a kernel as one work item."""
         if done := self.nd_range_kernel(kernel, None, TASK, None, *wait, event=event):
             done._state.known_type = c.COMMAND_TASK
         return done
 
     def map_buffer(
-        self, buffer: Buffer, blocking: bool = True, map_flags: int = _READ_WRITE, offset: int = 0,
-        size: int | None = None, *wait: Event | None,
+        self, buffer: Buffer, blocking: bool = True, map_flags: int | None = _READ_WRITE,
+        offset: int | None = 0, size: int | None = None, *wait: Event | None,
     ) -> MappedBuffer:  # fmt: skip
-        """Map `size` bytes, by default up to the end, into host memory."""
+        """Map `size` bytes, by default up to the end, into host memory. Flags of 0 mean `MAP_READ`."""
         queue, routine = self._state, "clEnqueueMapBuffer"
         if size is None:
-            size = max(
-                unwrap(buffer, BufferState, "the buffer", routine).size - unsigned(offset, "the offset"), 0
-            )
+            end = unwrap(buffer, BufferState, "the buffer", routine).size
+            size = max(end - unsigned_or_zero(offset, "the offset"), 0)
         memory, start, size = extent(queue.context, buffer, offset, size, "the buffer", routine)
-        return MappedBuffer(queue, memory, blocking, map_flags, start, size, queue.wait_list(wait, routine))
+        flags = map_flags or c.MAP_READ
+        return MappedBuffer(queue, memory, blocking, flags, start, size, queue.wait_list(wait, routine))
 
     def map_image(
-        self, image: Image, blocking: bool = True, map_flags: int = _READ_WRITE,
-        x: int = 0, y: int = 0, z: int = 0, width: int | None = None, height: int | None = None,
-        depth: int | None = None, *wait: Event | None,
+        self, image: Image, blocking: bool = True, map_flags: int | None = _READ_WRITE,
+        x: int | None = 0, y: int | None = 0, z: int | None = 0, width: int | None = None,
+        height: int | None = None, depth: int | None = None, *wait: Event | None,
     ) -> MappedImage:  # fmt: skip
         """Map a region of pixels into host memory. A length of `None` reaches the image's end."""
         queue, routine = self._state, "clEnqueueMapImage"
         ends = unwrap(image, ImageState, "the image", routine).lengths
         lengths = [
-            max(end - unsigned(start, axis), 1) if length is None else length
+            max(end - unsigned_or_zero(start, axis), 1) if length is None else length
             for axis, start, length, end in zip("xyz", (x, y, z), (width, height, depth), ends, strict=True)
         ]
         memory, box = pixels(queue.context, image, (x, y, z, *lengths), "the image", routine)
-        return MappedImage(queue, memory, blocking, map_flags, box, queue.wait_list(wait, routine))
+        flags = map_flags or c.MAP_READ
+        return MappedImage(queue, memory, blocking, flags, box, queue.wait_list(wait, routine))
 
-    def unmap(self, mapped: Mapped, *wait: Event | None, event: bool = True) -> Event | None:
+    def unmap(self, mapped: Mapped, *wait: Event | None, event: bool = True) -> Enqueued:
         """Unmap a region through this queue. A live view of it raises `BufferError`."""
         if not isinstance(mapped, Mapped):
             raise wrong_type("the region", "a Mapped", mapped)
@@ -132,7 +134,7 @@ class Queue(ImageCommands):
 
     def _on_objects(
         self, kind: Kind, objects: Iterable[Memory], extra: tuple[int, ...], wait: Waits, event: bool
-    ) -> Event | None:
+    ) -> Enqueued:
         queue, routine = self._state, kind.routine
         states = [unwrap(each, MemoryState, "each object", routine) for each in objects]
         for state in states:
@@ -144,21 +146,24 @@ class Queue(ImageCommands):
         return enqueue(queue, kind, arguments, [(state, None, False) for state in states], wait, event)
 
     def migrate_mem_objects(
-        self, objects: Iterable[Memory], flags: int, *wait: Event | None, event: bool = True
-    ) -> Event | None:
+        self, objects: Iterable[Memory], flags: int | None, *wait: Event | None, event: bool = True
+    ) -> Enqueued:
         """Move memory objects to this queue's device, or with `MIGRATE_MEM_OBJECT_HOST` to the host."""
-        return self._on_objects(_MIGRATE, objects, (unsigned(flags, "flags"),), wait, event)
+        if (flags := unsigned_or_zero(flags, "flags")) & ~_MIGRATION_FLAGS:
+            cause = f"the flags {flags:#x} are not a set of MIGRATE_MEM_OBJECT_ bits"
+            raise error(_MIGRATE.routine, c.INVALID_VALUE, cause)
+        return self._on_objects(_MIGRATE, objects, (flags,), wait, event)
 
     def acquire_gl_objects(
         self, objects: Iterable[Memory], *wait: Event | None, event: bool = True
-    ) -> Event | None:
+    ) -> Enqueued:
         """Take shared objects over from OpenGL."""
         self._state.context.require_gl("clEnqueueAcquireGLObjects")
         return self._on_objects(_ACQUIRE, objects, (), wait, event)
 
     def release_gl_objects(
         self, objects: Iterable[Memory], *wait: Event | None, event: bool = True
-    ) -> Event | None:
+    ) -> Enqueued:
         """Hand shared objects back to OpenGL."""
         self._state.context.require_gl("clEnqueueReleaseGLObjects")
         return self._on_objects(_RELEASE, objects, (), wait, event)

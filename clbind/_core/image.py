@@ -9,12 +9,21 @@ from .._native import constants as c
 from .._native import host
 from .._native.errors import enum2str, error
 from .._native.extension import NULL, ffi, lib
-from .._native.info import fact, size_t, uint
+from .._native.info import fact, listed, size_t, uint
 from .._native.numbers import unsigned, unsigned_each
-from .._native.regions import Box, Rectangle, Triple, empty
-from .._native.states import foreign, unwrap
+from .._native.regions import Box, Rectangle, Triple, coordinates, empty, unsigned_or_zero
+from .._native.states import foreign, state_or_none, unwrap
 from .._schedule.context import ContextState
-from .memory import BufferState, MemoryState, await_room, checked_flags, initial_contents
+from .memory import (
+    ACCESS_BITS,
+    HOST_ACCESS_BITS,
+    BufferState,
+    MemoryState,
+    await_room,
+    checked_flags,
+    initial_contents,
+    refused_allocation,
+)
 
 CHANNEL_COUNTS = {
     **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE), 1),
@@ -39,7 +48,8 @@ _ELEMENT_SIZES = {
 }
 _ASK = lib.clGetImageInfo
 _enumerations = unsigned_each("the channel order", "the channel type", "the image type")
-_box_numbers = unsigned_each("x", "y", "z", "width", "height", "depth")
+_PITCH_ALIGNMENT, _BASE_ALIGNMENT = 0x104A, 0x104B  # the queries of cl_khr_image2d_from_buffer, in pixels
+_box_numbers = coordinates("x", "y", "z", "width", "height", "depth")
 
 
 def decode_format(raw: bytes) -> tuple[int, int]:
@@ -58,8 +68,12 @@ class ImageType(NamedTuple):
     def layout(self, lengths: Box, element: int, row_pitch: int, slice_pitch: int, routine: str) -> Rectangle:
         """How pixels lie in host memory. A pitch of 0 means no gaps."""
         width, height, depth = lengths
-        row_pitch, slice_pitch = unsigned(row_pitch, "a row pitch"), unsigned(slice_pitch, "a slice pitch")
+        row_pitch = unsigned_or_zero(row_pitch, "a row pitch")
+        slice_pitch = unsigned_or_zero(slice_pitch, "a slice pitch")
         if self is IMAGE1D_ARRAY:  # Its layers run along y, but at the slice pitch.
+            if slice_pitch and row_pitch and not width * element <= row_pitch <= slice_pitch:
+                cause = f"the row pitch {row_pitch} must be from a row, {width * element}, to {slice_pitch}"
+                raise error(routine, c.INVALID_VALUE, cause)
             row_pitch, slice_pitch = slice_pitch or row_pitch, 0
         elif slice_pitch and len(self.axes) < 3:
             cause = f"an {self.name} takes no slice pitch, but got {slice_pitch}"
@@ -79,11 +93,12 @@ _LAYERS = c.DEVICE_IMAGE_MAX_ARRAY_SIZE
 _VOLUME = c.DEVICE_IMAGE3D_MAX_WIDTH, c.DEVICE_IMAGE3D_MAX_HEIGHT, c.DEVICE_IMAGE3D_MAX_DEPTH
 IMAGE1D_BUFFER = ImageType("Image1DBuffer", "image1d_buffer_t", (0,), (c.DEVICE_IMAGE_MAX_BUFFER_SIZE,))
 IMAGE1D_ARRAY = ImageType("Image1DArray", "image1d_array_t", (0, 3), (_WIDTH, _LAYERS))
+IMAGE2D = ImageType("Image2D", "image2d_t", (0, 1), (_WIDTH, _HEIGHT))
 TYPES = {
     c.MEM_OBJECT_IMAGE1D: ImageType("Image1D", "image1d_t", (0,), (_WIDTH,)),
     c.MEM_OBJECT_IMAGE1D_BUFFER: IMAGE1D_BUFFER,
     c.MEM_OBJECT_IMAGE1D_ARRAY: IMAGE1D_ARRAY,
-    c.MEM_OBJECT_IMAGE2D: ImageType("Image2D", "image2d_t", (0, 1), (_WIDTH, _HEIGHT)),
+    c.MEM_OBJECT_IMAGE2D: IMAGE2D,
     c.MEM_OBJECT_IMAGE2D_ARRAY: ImageType(
         "Image2DArray", "image2d_array_t", (0, 1, 3), (_WIDTH, _HEIGHT, _LAYERS)
     ),
@@ -93,6 +108,7 @@ TYPES = {
 
 class ImageState(MemoryState):
     noun = "Image"
+    stored_row_pitch = 0  # of a 2D image that lies in a buffer
 
     size = fact(lib.clGetMemObjectInfo, c.MEM_SIZE, size_t)
     format = fact(_ASK, c.IMAGE_FORMAT, decode_format)
@@ -115,9 +131,9 @@ class ImageState(MemoryState):
         return box[3] * box[4] * box[5] * self.element_size
 
     def bytes_of(self, part: Box | None) -> Rectangle:
-        """The bytes of a region if the image had no gaps."""
+        """The bytes of a region in the buffer that the image lies in, or else as if it had no gaps."""
         (x, y, z, width, height, depth), element = part or (0, 0, 0, *self.lengths), self.element_size
-        row, lengths = self.lengths[0] * element, (width * element, height, depth)
+        row, lengths = self.stored_row_pitch or self.lengths[0] * element, (width * element, height, depth)
         return Rectangle((x * element, y, z), lengths, row, row * self.lengths[1], "the image", "")
 
     def describe(self) -> str:
@@ -136,14 +152,20 @@ def adopt_memory(handle: int) -> MemoryState:
     queries = c.IMAGE_WIDTH, c.IMAGE_HEIGHT, c.IMAGE_DEPTH, c.IMAGE_ARRAY_SIZE
     x, y, z, *_ = [size_t.ask(_ASK, handle, queries[axis]) for axis in kind.axes] + [1, 1]
     image = ImageState(handle, context, kind, (x, y, z))
-    if kind is IMAGE1D_BUFFER and (parent := size_t.ask(_ASK, handle, c.IMAGE_BUFFER)):
-        image.lie_in(BufferState.adopt(MemoryState.retained(parent), context))
+    image.host_access = image.flags & HOST_ACCESS_BITS
+    if kind in (IMAGE1D_BUFFER, IMAGE2D) and (parent := size_t.ask(_ASK, handle, c.IMAGE_BUFFER)):
+        if isinstance(store := adopt_memory(MemoryState.retained(parent)), BufferState):
+            image.lie_in(store)
+        if kind is IMAGE2D:
+            image.stored_row_pitch = size_t.ask(_ASK, handle, c.IMAGE_ROW_PITCH)
     return image
 
 
 def _measured(context: ContextState, kind: ImageType, sizes: tuple[Any, ...]) -> tuple[Triple, list[int]]:
     """An image's lengths along x, y and z, and its sizes for the driver, with 0 for those that it lacks."""
     if (limits := context.attachments.get(kind.name)) is None:
+        if not any(device.image_support for device in context.devices.values()):
+            raise error("clCreateImage", c.INVALID_OPERATION, f"no device of {context!r} supports images")
         limits = context.attachments[kind.name] = [
             max(size_t.ask(device.query, device.handle, name) for device in context.devices.values())
             for name in kind.limits
@@ -160,8 +182,8 @@ def _measured(context: ContextState, kind: ImageType, sizes: tuple[Any, ...]) ->
 
 
 def create_image(
-    context: ContextState, flags: int, enumerations: tuple[int, int, int], sizes: tuple[int, int, int, int],
-    pitches: tuple[int, int], data: host.Data,
+    context: ContextState, flags: int | None, enumerations: tuple[int, int, int],
+    sizes: tuple[int, int, int, int], pitches: tuple[int, int], data: host.Data,
 ) -> ImageState:  # fmt: skip
     """A new image of a channel order, channel type and type, and of a width, height, depth and array size."""
     routine, flags = "clCreateImage", checked_flags(flags, "clCreateImage")
@@ -177,11 +199,15 @@ def create_image(
     layout = kind.layout(lengths, element, pitches[0], pitches[1], routine)
 
     parent, pointer, driver_pitches = None, NULL, (0, 0)
-    if kind is IMAGE1D_BUFFER:
-        parent = unwrap(data, BufferState, "the data of an Image1DBuffer", routine)
+    if kind is IMAGE1D_BUFFER or state_or_none(data):
+        parent = unwrap(data, BufferState, f"the data of an {kind.name}", routine)
         if parent.context is not context:
             raise foreign(parent, "the buffer", routine)
-        _check_room(parent.size, layout.stop, c.INVALID_IMAGE_SIZE)
+        parent.check_flags_of_part(flags, routine)
+        if kind is not IMAGE1D_BUFFER:
+            _check_rows_in_buffer(parent, kind, layout.row_pitch, element)
+            driver_pitches = kind.pitches(layout)
+        _check_room(parent.size, layout.slice_pitch if kind is IMAGE2D else layout.stop, c.INVALID_IMAGE_SIZE)
     elif pointer := initial_contents(flags, data, routine):
         driver_pitches = kind.pitches(layout)
         if layout.row_pitch % element or layout.slice_pitch % layout.row_pitch:
@@ -202,6 +228,8 @@ def create_image(
     elif any(pitches):
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"the pitches must be 0 without data, not {pitches}")
 
+    access = flags & ACCESS_BITS or (parent.flags & ACCESS_BITS if parent else 0)
+    _check_format(context, access, image_type, order, channel_type)
     await_room(context, layout.stop)
     shape = ffi.new(
         "cl_image_desc *", (image_type, *numbers, *driver_pitches, 0, 0, parent.handle if parent else 0)
@@ -210,14 +238,58 @@ def create_image(
     if layout.stop <= context.largest_allocation:
         raw = lib.clCreateImage(context.handle, flags, [(order, channel_type)], shape, pointer)
     if raw < 0:
-        wanted = f"{kind.name} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
-        raise error(routine, raw, f"asked for an {wanted}, of {layout.stop} bytes; {context.limits()}")
+        wanted = f"an {kind.name} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
+        raise refused_allocation(context, routine, raw, f"{wanted}, of {layout.stop} bytes")
     image = ImageState(context.own_memory(raw), context, kind, lengths)
+    image.host_access = flags & HOST_ACCESS_BITS
     if parent:
         image.lie_in(parent)
+        image.stored_row_pitch = driver_pitches[0]
     elif flags & c.MEM_USE_HOST_PTR:
         image.use_host_memory(pointer, data)
     return image
+
+
+def supported_formats(context: ContextState, flags: int | None, image_type: int) -> list[tuple[int, int]]:
+    """Each channel order and channel type that images of these flags and this type can have."""
+    routine = "clGetSupportedImageFormats"
+    if (image_type := unsigned(image_type, "the image type")) not in TYPES:
+        raise error(routine, c.INVALID_VALUE, f"{enum2str(image_type)} is no image type")
+    flags = checked_flags(flags, routine) or c.MEM_READ_WRITE  # Intel's runtime refuses 0.
+    arguments = context.handle, flags, image_type
+    return listed(lib.clGetSupportedImageFormats, "cl_image_format", *arguments)
+
+
+def _check_format(context: ContextState, flags: int, image_type: int, order: int, channel_type: int) -> None:
+    """For a format that it lacks, PoCL 3.1 gives another code and Oclgrind none."""
+    if (formats := context.attachments.get(key := ("image formats", flags, image_type))) is None:
+        formats = context.attachments[key] = frozenset(supported_formats(context, flags, image_type))
+    if (order, channel_type) not in formats:
+        others = ", ".join(sorted({enum2str(each) for each, kind in formats if kind == channel_type}))
+        cause = (
+            f"the device has no {TYPES[image_type].name} of the format {enum2str(order)} "
+            f"{enum2str(channel_type)}; its channel orders for that type are: {others or 'none'}"
+        )
+        raise error("clCreateImage", c.IMAGE_FORMAT_NOT_SUPPORTED, cause)
+
+
+def _check_rows_in_buffer(buffer: BufferState, kind: ImageType, row_pitch: int, element: int) -> None:
+    """Raise unless the devices can lay an image with rows over this buffer."""
+    routine, extension = "clCreateImage", "cl_khr_image2d_from_buffer"
+    if kind is not IMAGE2D:
+        cause = f"only an Image1DBuffer or an Image2D can lie in a buffer, not an {kind.name}"
+        raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
+    devices = [each for each in buffer.context.devices.values() if extension in each.extensions.split()]
+    if not devices:
+        raise error(routine, c.INVALID_OPERATION, f"an Image2D in a buffer needs a device with {extension}")
+    for name, what, value in (
+        (_PITCH_ALIGNMENT, "the row pitch", row_pitch),
+        (_BASE_ALIGNMENT, "the address of the buffer's host memory", buffer.host_address),
+    ):
+        step = element * max(1, *(uint.ask(each.query, each.handle, name) for each in devices))
+        if value % step:
+            cause = f"{what}, {value}, must be a multiple of {step} bytes for an Image2D in a buffer"
+            raise error(routine, c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
 
 
 def _check_room(size: int, needed: int, code: int) -> None:

@@ -14,9 +14,10 @@ from .._native.extension import NULL, Pointer, address_of, ffi, lib
 from .._native.handles import owner
 from .._native.info import fact, size_t, uint, ulong
 from .._native.numbers import unsigned
-from .._native.regions import Rectangle
+from .._native.regions import Rectangle, unsigned_or_zero
 from .._native.states import State, foreign, unwrap
 from .._schedule import notices, reaper
+from .._schedule.commands import OUT_OF_MEMORY
 from .._schedule.context import ContextState
 
 HANDLE_SIZE = ffi.sizeof("cl_mem")
@@ -30,6 +31,9 @@ _ORIGINS = (
     c.MEM_COPY_HOST_PTR,
     c.MEM_ALLOC_HOST_PTR | c.MEM_COPY_HOST_PTR,
 )
+ACCESS_BITS, HOST_ACCESS_BITS = sum(_ACCESS), sum(_HOST_ACCESS)
+_ORIGIN_BITS = _HOST_FLAGS | c.MEM_ALLOC_HOST_PTR
+_CORE_BITS = ACCESS_BITS | HOST_ACCESS_BITS | _ORIGIN_BITS  # Extensions have the rest.
 _SOUND_FLAGS = frozenset(map(sum, product((0, *_ACCESS), (0, *_HOST_ACCESS), (0, *_ORIGINS))))
 pack_handle, _create_buffer = struct.Struct("N").pack, lib.clCreateBuffer
 _ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
@@ -48,6 +52,7 @@ class MemoryState(State):
     parent: MemoryState | None = None
     host_address = 0  # of the memory of MEM_USE_HOST_PTR
     host_memory: object = None
+    host_access = 0  # its `MEM_HOST_` flag, which may be its parent's
     argument_in: ContextState | None = None  # the context whose launches may pass it with no further check
     may_upload = True  # whether a driver that `allocates_lazily` may have yet to send its first contents
 
@@ -59,8 +64,16 @@ class MemoryState(State):
 
     def lie_in(self, buffer: BufferState, offset: int = 0) -> None:
         self.root, self.origin, self.parent = buffer.root, buffer.origin + offset, buffer
+        self.host_access = self.host_access or buffer.host_access
         if buffer.host_address:
             self.note_host_address(buffer.host_address + offset)
+
+    def check_host_access(self, writes: bool, routine: str) -> None:
+        """Raise if its `MEM_HOST_` flag forbids a transfer. A held command would meet the refusal late."""
+        if self.host_access not in (0, c.MEM_HOST_WRITE_ONLY if writes else c.MEM_HOST_READ_ONLY):
+            verb = "write" if writes else "read"
+            cause = f"the MEM_HOST_ flag {self.host_access:#x} forbids the host to {verb} {self!r}"
+            raise error(routine, c.INVALID_OPERATION, cause)
 
     def note_host_address(self, address: int) -> None:
         # CPU drivers run kernels on this very memory, with instructions that need it aligned.
@@ -104,26 +117,40 @@ class BufferState(MemoryState):
 
         buffer = BufferState(handle, context, ask(c.MEM_SIZE))
         buffer.note_host_address(ask(c.MEM_HOST_PTR))
+        buffer.host_access = buffer.flags & HOST_ACCESS_BITS
         if parent := ask(c.MEM_ASSOCIATED_MEMOBJECT):
             buffer.root, buffer.origin = parent, ask(c.MEM_OFFSET)
         return buffer
 
-    def sub_buffer(self, flags: int, origin: int, size: int) -> BufferState:
+    def check_flags_of_part(self, flags: int, routine: str) -> None:
+        """Raise unless a sub-buffer or an image that lies in this buffer may have these flags."""
+        limited, host_access = self.flags & (c.MEM_READ_ONLY | c.MEM_WRITE_ONLY), flags & HOST_ACCESS_BITS
+        if flags & _ORIGIN_BITS:
+            reason = "it takes its memory from the buffer, so it can have no _HOST_PTR flag"
+        elif limited and flags & ACCESS_BITS & ~limited:
+            reason = "it cannot give kernels more access than the buffer does"
+        elif self.host_access and host_access not in (0, self.host_access, c.MEM_HOST_NO_ACCESS):
+            reason = "it cannot give the host more access than the buffer does"
+        else:
+            return
+        cause = f"flags {flags:#x} for a part of a buffer with flags {self.flags:#x}: {reason}"
+        raise error(routine, c.INVALID_VALUE, cause)
+
+    def sub_buffer(self, flags: int | None, origin: int, size: int) -> BufferState:
         routine, context = "clCreateSubBuffer", self.context
-        origin, size = unsigned(origin, "the origin"), unsigned(size, "the size")
+        origin, size = unsigned_or_zero(origin, "the origin"), unsigned(size, "the size")
         if not size or origin + size > self.size:
             cause = f"{size} bytes at offset {origin} are not a part of {self!r}"
             raise error(routine, c.INVALID_VALUE if size else c.INVALID_BUFFER_SIZE, cause)
         if origin % (alignment := context.alignment):
             cause = f"the origin {origin} is not a multiple of {alignment} bytes"
             raise error(routine, c.MISALIGNED_SUB_BUFFER_OFFSET, cause)
-        flags, limited = checked_flags(flags, routine), self.flags & (c.MEM_READ_ONLY | c.MEM_WRITE_ONLY)
-        raw, widened = c.INVALID_VALUE, limited and flags & sum(_ACCESS) & ~limited
-        if not flags & (_HOST_FLAGS | c.MEM_ALLOC_HOST_PTR) and not widened:
-            raw = lib.clCreateSubBuffer(self.handle, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size))
+        self.check_flags_of_part(flags := checked_flags(flags, routine), routine)
+        raw = lib.clCreateSubBuffer(self.handle, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size))
         if raw < 0:
             raise error(routine, raw, f"flags {flags:#x} for a part of a buffer with flags {self.flags:#x}")
         part = BufferState(context.own_memory(raw), context, size)
+        part.host_access = flags & HOST_ACCESS_BITS
         part.lie_in(self, origin)
         return part
 
@@ -153,11 +180,11 @@ def create_sampler(context: ContextState, normalized: bool, addressing: int, fil
     return SamplerState(owner(SamplerState.release)(raw), context)
 
 
-def checked_flags(flags: int, routine: str) -> int:
+def checked_flags(flags: int | None, routine: str) -> int:
     """Flags that do not contradict each other, which Oclgrind does not check."""
     if type(flags) is not int or flags not in _SOUND_FLAGS:
-        flags = unsigned(flags, "flags")
-        if flags not in _SOUND_FLAGS and flags <= 0x3FF:  # Extensions have the rest.
+        flags = unsigned_or_zero(flags, "flags")
+        if flags & _CORE_BITS not in _SOUND_FLAGS:
             raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
     return flags
 
@@ -187,7 +214,14 @@ def await_room(context: ContextState, size: int) -> None:
         reaper.drain()
 
 
-def create_buffer(context: ContextState, flags: int, size: int | None, data: host.Data) -> BufferState:
+def refused_allocation(context: ContextState, routine: str, code: int, wanted: str) -> Exception:
+    """The exception for a memory object that was not made. It names the limits only if they may be why."""
+    if code in (*OUT_OF_MEMORY, c.INVALID_BUFFER_SIZE, c.INVALID_IMAGE_SIZE):
+        return error(routine, code, f"asked for {wanted}; {context.limits()}")
+    return error(routine, code, f"the driver refused {wanted}")
+
+
+def create_buffer(context: ContextState, flags: int | None, size: int | None, data: host.Data) -> BufferState:
     """A buffer of a size, or with `None` of the data's size."""
     flags, pointer = checked_flags(flags, "clCreateBuffer"), NULL
     if size is None or flags & _HOST_FLAGS:
@@ -198,9 +232,10 @@ def create_buffer(context: ContextState, flags: int, size: int | None, data: hos
     fits = 0 < size <= context.largest_allocation
     raw = _create_buffer(context.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
     if raw < 0:
-        cause = f"asked for {size} bytes with flags {flags:#x}; {context.limits()}"
-        raise error("clCreateBuffer", raw, cause)
+        raise refused_allocation(context, "clCreateBuffer", raw, f"{size} bytes with flags {flags:#x}")
     buffer = BufferState(context.own_memory(raw), context, size)
+    if flags >= c.MEM_HOST_WRITE_ONLY:
+        buffer.host_access = flags & HOST_ACCESS_BITS
     if data is None:
         buffer.may_upload = False
     elif flags & c.MEM_USE_HOST_PTR:
@@ -209,14 +244,14 @@ def create_buffer(context: ContextState, flags: int, size: int | None, data: hos
 
 
 def extent(
-    context: ContextState, buffer: object, offset: int, size: int, what: str, routine: str
+    context: ContextState, buffer: object, offset: Any, size: int, what: str, routine: str
 ) -> tuple[BufferState, int, int]:
     """The state of a caller's buffer, and an offset and a size that lie within it."""
     state = unwrap(buffer, BufferState, what, routine)
     if state.context is not context:
         raise foreign(state, what, routine)
     if not (type(offset) is type(size) is int and 0 <= offset <= offset + size <= state.size):
-        offset, size = unsigned(offset, "the offset"), unsigned(size, "the size")
+        offset, size = unsigned_or_zero(offset, "the offset"), unsigned(size, "the size")
         if offset + size > state.size:
             cause = f"{size} bytes at offset {offset} run past {what}, {state!r}"
             raise error(routine, c.INVALID_VALUE, cause)

@@ -14,6 +14,7 @@ from .numbers import unsigned
 from .shelter import sheltered
 from .states import State
 
+GL_KEYS = {c.GL_CONTEXT_KHR, c.CGL_SHAREGROUP_KHR, c.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE}
 _ASK = lib.clGetDeviceInfo
 own_device = owner(lib.clReleaseDevice)
 
@@ -36,6 +37,8 @@ class DeviceState(State):
 
     name = fact(_ASK, c.DEVICE_NAME, text)
     type = fact(_ASK, c.DEVICE_TYPE, ulong)
+    version = fact(_ASK, c.DEVICE_VERSION, text)
+    image_support = fact(_ASK, c.DEVICE_IMAGE_SUPPORT, boolean)
     extensions = fact(_ASK, c.DEVICE_EXTENSIONS, text)
     built_in_kernels = fact(_ASK, c.DEVICE_BUILT_IN_KERNELS, names)
     queue_properties = fact(_ASK, c.DEVICE_QUEUE_PROPERTIES, ulong)
@@ -54,10 +57,21 @@ class DeviceState(State):
     @staticmethod
     def adopt(raw: int) -> DeviceState:
         """The state of any device. Only a sub-device has references to count."""
+        (whole := DeviceState(raw)).require_opencl_1_2("from_id")
         if not size_t.ask(_ASK, raw, c.DEVICE_PARENT_DEVICE):
-            return DeviceState(raw)
+            return whole
         call(lib.clRetainDevice, raw)
         return DeviceState(own_device(raw), is_part=True)
+
+    @property
+    def is_too_old(self) -> bool:
+        return self.version.split()[1:2] in (["1.0"], ["1.1"])
+
+    def require_opencl_1_2(self, routine: str) -> None:
+        """An older driver lacks entry points, and the loader would jump to them all the same."""
+        if self.is_too_old:
+            cause = f"{self.name!r} offers {self.version.strip()!r}, and clbind needs OpenCL 1.2 or later"
+            raise error(routine, c.INVALID_DEVICE, cause)
 
     @cached_property
     def platform(self) -> PlatformState:

@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
     drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
+    misjudges_overlap: bool = False  # It sees an overlap between some rectangles that have none.
 
     # PoCL 3.1 and 5.0
     broken_buffer_images: bool = False  # It crashes on filling or copying an image that lies in a buffer.
@@ -52,6 +53,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 drops_arguments=True,
                 drops_sub_devices=True,
                 slow_blocking_calls=True,
+                misjudges_overlap=True,
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,
             )

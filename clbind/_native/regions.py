@@ -1,14 +1,34 @@
 """Rectangles in linear memory. Python's integers do not wrap, so no check here can overflow."""
 
 import sys
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 from . import constants as c
 from .errors import error
+from .numbers import unsigned, unsigned_each
 
 Triple: TypeAlias = tuple[int, int, int]
 Box: TypeAlias = tuple[int, ...]  # x, y, z, width, height and depth
+
+
+def unsigned_or_zero(value: object, what: str) -> int:
+    """As `unsigned`, for flags, an offset or a pitch, where `None` is 0 as Perl's `undef` is."""
+    return 0 if value is None else unsigned(value, what)
+
+
+def coordinates(*names: str) -> Callable[[tuple[Any, ...]], tuple[int, ...]]:
+    """A function that does `unsigned_or_zero` for a tuple of values with these names."""
+    convert = unsigned_each(*names)
+
+    def convert_with_zeros(values: tuple[Any, ...]) -> tuple[int, ...]:
+        try:
+            return convert(values)
+        except TypeError:
+            pass
+        return tuple(map(unsigned_or_zero, values, names))
+
+    return convert_with_zeros
 
 
 def empty(lengths: Triple, routine: str) -> Exception:
@@ -54,9 +74,13 @@ class Rectangle:
             layer, row = layer + 1, 0
         return layer < depth and self.start + layer * self.slice_pitch + row * self.row_pitch < stop
 
+    def interleaves(self, other: "Rectangle", shift: int) -> bool:
+        """Whether the two would overlap if they had no gaps between their first and last bytes."""
+        return other.start + shift < self.stop and self.start < other.stop + shift
+
     def overlaps(self, other: "Rectangle", shift: int = 0) -> bool:
         """Whether it shares a byte with another rectangle that is moved up by `shift` bytes."""
-        if other.start + shift >= self.stop or other.stop + shift <= self.start:
+        if not self.interleaves(other, shift):
             return False
         return any(self.touches(row + shift, row + shift + other.lengths[0]) for row in other.row_starts())
 

@@ -3,6 +3,7 @@
 Use the built library as an ICD (`OCL_ICD_VENDORS=path`) or as the OpenCL library (`CLBIND_LIBRARY=path`).
 
 - Commands complete at once, even behind an open user event. Kernels, images and rectangles move no data.
+- A fill of over 256 MiB writes only its first and last 4 KiB. One that NVIDIA could not take is refused.
 - A build fails if the source holds `#error`; the log is the source from there on.
 - OpenGL objects are pretend: buffers of 1024 bytes, RGBA images of 16 x 8 x 4. The name 0 is invalid.
 """
@@ -89,6 +90,14 @@ class Control:
     def misuses(self):
         """How often a freed, unknown or wrong kind of handle was passed, or a reference released twice."""
         return self._misuses()
+
+    def filled_bytes(self):
+        """The sum of the sizes of all buffer fills."""
+        return self._declare("filled_bytes", ctypes.c_uint64)()
+
+    def grow_old(self):
+        """Make the device one of OpenCL 1.1."""
+        self._declare("grow_old", None)()
 
     def notify(self, context_id, text, private_info=b""):
         """Call a context's callback on a new driver thread, and wait for it. False if it has none."""

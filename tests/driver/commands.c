@@ -135,13 +135,24 @@ cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, size_
     return SUCCESS;
 }
 
+/* It refuses the fills that NVIDIA's driver hangs or faults on. */
+#define FILL_LIMIT ((uint64_t)1 << 31)
+enum { FAULT = -9999, LONGEST_WHOLE_FILL = 256 << 20, FILLED_END = 4096 };
+static _Atomic uint64_t filled_bytes;
+
+uint64_t test_driver_filled_bytes(void) { return filled_bytes; }
+
 cl_int clEnqueueFillBuffer(cl_command_queue queue, cl_mem buffer, const void *pattern, size_t pattern_size, size_t offset, size_t size, EVENTS) {
     ENTER(clEnqueueFillBuffer);
     RANGE(bytes, buffer, offset, size);
     REQUIRE(pattern && pattern_size && offset % pattern_size == 0 && size % pattern_size == 0, INVALID_VALUE);
+    REQUIRE(size < FILL_LIMIT && (bytes_owner->memory.offset + offset + size) / pattern_size < FILL_LIMIT, FAULT);
     TRY(ENQUEUE(FILL_BUFFER));
+    if (is_watched) filled_bytes += size;
+    size_t written = size > LONGEST_WHOLE_FILL ? FILLED_END : size;
     memcpy(bytes, pattern, pattern_size);
-    for (size_t done = pattern_size; done < size; done *= 2) memcpy(bytes + done, bytes, done < size - done ? done : size - done);
+    for (size_t done = pattern_size; done < written; done *= 2) memcpy(bytes + done, bytes, done < written - done ? done : written - done);
+    if (written < size) memcpy(bytes + size - written, bytes, written);
     return SUCCESS;
 }
 

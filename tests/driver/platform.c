@@ -5,6 +5,7 @@
 enum { PARTITION_EQUALLY = 0x1086, PARTITION_BY_COUNTS = 0x1087, TYPE_DEFAULT = 1, TYPE_GPU = 4 };
 
 static const struct { const void *dispatch; } the_platform = {dispatch_table};
+static bool is_old;
 static const cl_device_id root_device = (cl_device_id)objects;
 
 __attribute__((constructor)) static void create_root_device(void) {
@@ -13,6 +14,8 @@ __attribute__((constructor)) static void create_root_device(void) {
     objects[0].counts = 1;
     objects[0].device.units = MAX_DEVICES;
 }
+
+void test_driver_grow_old(void) { is_old = true; }
 
 static cl_int list_one(uintptr_t handle, cl_uint capacity, uintptr_t *handles, cl_uint *count) {
     REQUIRE(handles ? capacity > 0 : count != NULL, INVALID_VALUE);
@@ -63,6 +66,7 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_bitfield type, cl_uint capacit
 cl_int clGetDeviceInfo(cl_device_id handle, QUERY) {
     ENTER(clGetDeviceInfo);
     FIND(self, handle, DEVICE);
+    REQUIRE(!is_old || name <= 0x103D, INVALID_VALUE);
     switch (name) {
     case 0x1000: return ULONG(TYPE_GPU);
     case 0x1001: return UINT(0x7e57);                             /* VENDOR_ID */
@@ -97,7 +101,7 @@ cl_int clGetDeviceInfo(cl_device_id handle, QUERY) {
     case 0x102C: return TEXT("clbind");                           /* VENDOR */
     case 0x102D: return TEXT("1.0");                              /* DRIVER_VERSION */
     case 0x102E: return TEXT("FULL_PROFILE");
-    case 0x102F: return TEXT("OpenCL 1.2 clbind");                /* VERSION */
+    case 0x102F: return TEXT(is_old ? "OpenCL 1.1 clbind" : "OpenCL 1.2 clbind");
     case 0x1030: return TEXT("cl_khr_fp16 cl_khr_fp64 cl_khr_gl_sharing");
     case 0x1031: return HANDLE(&the_platform);
     case 0x103D: return TEXT("OpenCL C 1.2 clbind");
