@@ -11,6 +11,7 @@ from support import driver_of, eventually, force_staging, long_kernel, needs_own
 
 import clbind as cl
 from clbind._core import staging, transfers
+from clbind._core.memory import MemoryState
 from clbind._native import host
 from clbind._native.extension import ffi
 
@@ -66,8 +67,9 @@ def test_a_failed_wait_list_moves_nothing(staged):
     assert not jobs
 
 
-def test_the_drivers_error_comes_through(staged):
+def test_the_drivers_error_comes_through(staged, monkeypatch):
     queue, _ = staged
+    monkeypatch.setattr(MemoryState, "check_host_access", lambda *_: None)
     with pytest.raises(cl.OpenCLError, match="clEnqueueWriteBuffer: INVALID_OPERATION"):
         queue.write_buffer(queue.context.buffer(cl.MEM_HOST_READ_ONLY, 9000), True, 0, noise(9000))
 

@@ -49,8 +49,6 @@ def transfer(
     data: host.Data, size: int, wait: Waits, event: bool,
 ) -> Enqueued:  # fmt: skip
     """Enqueue a checked read or write of `size` bytes."""
-    if use[0].host_access:
-        use[0].check_host_access(use[2], kind.routine)
     states = queue.wait_list(wait, kind.routine) if wait else []
     done = Transfer(queue, kind, use, place, pointer, data, size).run(blocking, states)
     return event_for(done) if event else None

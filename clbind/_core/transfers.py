@@ -55,6 +55,8 @@ class Transfer:
         self._queue, self._kind, self._use, self._place, self._size = queue, kind, use, place, size
         self._pointer, self._data = pointer, data
         self._reads = not use[2]
+        if use[0].host_access:
+            use[0].check_host_access(use[2], kind.routine)
 
     def run(self, blocking: bool, wait: list[EventState], step: Step = operator.call) -> EventState:
         """Enqueue it, inside `step`, and wait for it if it is `blocking`."""

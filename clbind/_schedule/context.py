@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._native import constants as c
-from .._native.devices import DeviceState
+from .._native.devices import GL_KEYS, DeviceState
 from .._native.errors import call, error
 from .._native.extension import ffi, lib
 from .._native.handles import owner
@@ -19,7 +19,6 @@ from . import keepalive, notices, reaper, scheduler
 from .commands import Use
 from .queues import QueueState, queues
 
-_GL_KEYS = {c.GL_CONTEXT_KHR, c.CGL_SHAREGROUP_KHR, c.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE}
 _contexts: Registry[ContextState] = Registry()
 
 
@@ -137,7 +136,7 @@ class ContextState(State):
     def require_gl(self, routine: str, code: int = c.INVALID_CONTEXT) -> None:
         """Raise unless the context shares with OpenGL. PoCL 3.1 and Intel's runtime would end the process."""
         keys = intptr.each(query(lib.clGetContextInfo, self.handle, name=c.CONTEXT_PROPERTIES))[::2]
-        if _GL_KEYS.isdisjoint(keys):
+        if GL_KEYS.isdisjoint(keys):
             raise error(routine, code, "the context was not created with GL_CONTEXT_KHR to share with OpenGL")
 
 
