@@ -48,6 +48,7 @@ class EventState(State, Progress):
     held: Any = None  # its place in the backlog, until the driver has the command
     host: HostPart | None = None
     cancelled = False  # whether it failed before it reached the driver
+    ended_at = 0  # for a user event or a cancelled one, on the clock of `perf_counter_ns`
     refusal: OpenCLError | None = None  # why, if that was no user event
     timed_by: EventState | None = None  # the command that it stands for, if that is not its own
     _export = 0
@@ -150,7 +151,6 @@ class EventState(State, Progress):
 class UserEventState(EventState):
     """An event of no queue. The driver never sees one in a wait list: the backlog holds those commands."""
 
-    ended_at = 0  # on the clock of `perf_counter_ns`
     _watched = False
 
     def __init__(self, context: ContextState, handle: int, command_type: int = c.COMMAND_USER) -> None:

@@ -43,7 +43,7 @@ def register(held: Held) -> None:
             ahead.followers.append(held)
     for event in held.wait:
         if event.final < 0:
-            _fail_waiter(held, event, event.final, perf_counter_ns())
+            _fail_waiter(held, event, event.final)
         elif event.held:
             held.blockers.add(event)
             event.held.waiters.append(held)
@@ -67,12 +67,17 @@ def _unblock(held: Held, blocker: object) -> None:
 
 def _gate_ended(held: Held, gate: UserEventState, status: int) -> None:
     if status < 0:
-        _fail_waiter(held, gate, status, gate.ended_at)
+        _fail_waiter(held, gate, status)
     _unblock(held, gate)
 
 
-def _fail_waiter(held: Held, cause: EventState, status: int, when: int) -> None:
-    fail(held, status, when if when > held.admitted_at else perf_counter_ns(), cause.refusal)
+def _fail_waiter(held: Held, cause: EventState, status: int) -> None:
+    fail(held, status, _failure_time(held, cause.ended_at), cause.refusal)
+
+
+def _failure_time(waiter: Held, when: int) -> int:
+    """A command fails with its event, or at once if it slipped in just after that."""
+    return when if when > waiter.admitted_at else perf_counter_ns()
 
 
 def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None) -> None:
@@ -85,8 +90,8 @@ def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None
             continue
         held.failed_at, held.status, held.refusal = when, status, refusal
         failing += [(each, when) for each in held.followers if each.admitted_at < when]
-        failing += [(each, when if each.admitted_at < when else perf_counter_ns()) for each in held.waiters]
-        event, wait = held.event, held.wait
+        failing += [(each, _failure_time(each, when)) for each in held.waiters]
+        event, wait, held.event.ended_at = held.event, held.wait, when
         held.command, held.wait, event.cancelled, event.refusal = None, (), True, refusal
         if held.early:
             lib.clSetUserEventStatus(held.early[1], status)

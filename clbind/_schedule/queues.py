@@ -201,6 +201,7 @@ class QueueState(State):
             if self._held or self._completed != self._enqueued:
                 return None
             handle = self.send(self.handle, Command(kind, arguments, operands, None), ())
+            call(lib.clWaitForEvents, 1, (handle,))  # Intel's runtime may only have taken a write's bytes.
         event = EventState(self, handle, 0, kind.command_type)
         event.final = c.COMPLETE
         if self.profiling:
