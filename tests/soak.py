@@ -10,6 +10,7 @@ import asyncio
 import os
 import random
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,6 +21,7 @@ import numpy as np
 from core.sharing import Shared, small_staging
 
 import clbind as cl
+from clbind._core import staging
 
 SOURCE = "kernel void add(global int *data, int amount) { data[get_global_id(0)] += amount; }"
 THREADS, ROUNDS, WARM_UP_ROUNDS, ITEMS = 8, 10, 2, 16
@@ -134,6 +136,8 @@ def soak(operations):
     queue = cl.default_queue()
     kernel = queue.context.build_program(SOURCE).kernel("add")
     small_staging(setattr)
+    together = threading.Barrier(staging.COPIERS)  # The copying threads start on demand, which is no growth.
+    list(staging._copiers().map(lambda _: together.wait(), range(staging.COPIERS)))
     shared = Shared(queue.context, queue.device)
     workers = [Worker(seed, kernel, queue.device, shared) for seed in range(THREADS)]
     share, samples, start = operations // (THREADS * ROUNDS), [], time.monotonic()

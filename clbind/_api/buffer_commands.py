@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 from .._core import fills
 from .._core.chains import chained, scratch_buffer
 from .._core.memory import extent
-from .._core.transfers import Transfer, destination, read_buffer, write_buffer
+from .._core.transfers import destination, read_buffer, transfer, write_buffer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error
-from .._native.extension import Pointer, ffi, lib
+from .._native.extension import ffi, lib
 from .._native.regions import Rectangle, coordinates, empty
 from .._schedule.commands import MARKER, Kind, Use
 from .._schedule.queues import QueueState
@@ -42,16 +42,6 @@ def enqueue(
     """Enqueue a checked command, with the caller's wait list."""
     states = queue.wait_list(wait, kind.routine) if wait else ()
     return event_for(queue.enqueue(kind, arguments, uses, states, event, size))
-
-
-def transfer(
-    queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], pointer: Pointer,
-    data: host.Data, size: int, wait: Waits, event: bool,
-) -> Enqueued:  # fmt: skip
-    """Enqueue a checked read or write of `size` bytes."""
-    states = queue.wait_list(wait, kind.routine) if wait else []
-    done = Transfer(queue, kind, use, place, pointer, data, size).run(blocking, states)
-    return event_for(done) if event else None
 
 
 class BufferCommands(Child):
@@ -134,13 +124,15 @@ class BufferCommands(Child):
         place, rows, on_host = _two_rectangles(numbers, "the buffer", "the data", routine)
         span = rows.stop - rows.start
         memory = extent(queue.context, buffer, rows.start, span, "the buffer", routine)[0]
+        states = queue.wait_list(wait, routine) if wait else ()
         if kind is _READ_RECTANGLE:
-            pointer = destination(queue, data, on_host.stop, blocking, queue.wait_list(wait, routine), False)
+            pointer = destination(queue, data, on_host.stop, blocking, states, False)
         elif len(pointer := host.readable(data)) < on_host.stop:
             cause = f"the rectangle ends at byte {on_host.stop}, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)
         use = memory, rows, kind is _WRITE_RECTANGLE
-        return transfer(queue, kind, use, blocking, place, pointer, data, rows.size, wait, event)
+        done = transfer(queue, kind, use, blocking, place, pointer, data, rows.size, states)
+        return event_for(done) if event else None
 
     def read_buffer_rect(
         self, buffer: Buffer, blocking: bool, buffer_x: int, buffer_y: int, buffer_z: int,

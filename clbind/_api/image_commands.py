@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core.image import IMAGE1D_BUFFER, ImageState, pixels
 from .._core.memory import BufferState, extent
-from .._core.transfers import destination
+from .._core.transfers import destination, transfer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error, wrong_type
@@ -16,8 +16,8 @@ from .._native.numbers import wrapped
 from .._native.regions import Box
 from .._schedule.commands import Kind
 from .base import wrap
-from .buffer_commands import BufferCommands, Enqueued, Waits, enqueue, transfer
-from .event import Event
+from .buffer_commands import BufferCommands, Enqueued, Waits, enqueue
+from .event import Event, event_for
 from .image import Image
 from .memory import Buffer
 
@@ -62,15 +62,17 @@ class ImageCommands(BufferCommands):
         queue, routine = self._state, kind.routine
         memory, box = pixels(queue.context, image, numbers, "the image", routine)
         layout = memory.kind.layout(box[3:], memory.element_size, row_pitch, slice_pitch, routine)
+        states = queue.wait_list(wait, routine) if wait else ()
         if kind is _READ:
             # A bytearray gets the padding of the last row too, so that it splits into equal rows.
             padded = layout.slice_pitch * box[5] if isinstance(data, bytearray) else layout.stop
-            pointer = destination(queue, data, padded, blocking, queue.wait_list(wait, routine))
+            pointer = destination(queue, data, padded, blocking, states)
         elif len(pointer := host.readable(data)) < layout.stop:
             cause = f"the region {box[3:]} needs {layout.stop} bytes, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)
         place, use = box + memory.kind.pitches(layout), (memory, box, kind is _WRITE)
-        return transfer(queue, kind, use, blocking, place, pointer, data, layout.size, wait, event)
+        done = transfer(queue, kind, use, blocking, place, pointer, data, layout.size, states)
+        return event_for(done) if event else None
 
     def read_image(
         self, image: Image, blocking: bool, x: int, y: int, z: int, width: int, height: int, depth: int,

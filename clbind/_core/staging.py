@@ -12,7 +12,6 @@ from .._native import constants as c
 from .._native.errors import OpenCLError, call
 from .._native.extension import NULL, Pointer, address_of, ffi, lib
 from .._schedule.commands import HostPart, Kind, Use
-from .._schedule.context import ContextState
 from .._schedule.events import own_event
 from .._schedule.queues import QueueState
 from .memory import create_buffer
@@ -48,9 +47,9 @@ def page_locked(queue: QueueState, size: int) -> Pointer:
     return pointer
 
 
-def is_page_locked(context: ContextState, pointer: Pointer) -> bool:
+def is_locked(queue: QueueState, pointer: Pointer) -> bool:
     address = address_of(pointer)
-    return any(address in addresses for addresses in context.pinned.copy().values())
+    return any(address in addresses for addresses in queue.context.pinned.copy().values())
 
 
 def take_landing(queue: QueueState) -> Pointer | None:

@@ -1,4 +1,4 @@
-"""Writes the macros of `-D` without white space or double quotes, which each driver treats its own way.
+"""Writes the macros of `-D` without white space or quotes, which each driver treats its own way.
 
 PoCL and Oclgrind drop every double quote, escaped or not, so the preprocessor has to make the strings.
 """
@@ -24,7 +24,7 @@ def portable_macros(definitions: Iterable[str]) -> list[str]:
         if token["stray"]:
             raise ValueError(f"the macro {token.string!r} leaves a string open or ends in a backslash")
         if token["character"] is not None:
-            return "'" + _escaped(token["character"], r"\040") + "'"
+            return _character(token["character"])
         if token["string"] is not None:
             # In a macro of its own, no word of it is taken for a parameter.
             name = f"__clbind_string_{len(strings)}"
@@ -36,6 +36,14 @@ def portable_macros(definitions: Iterable[str]) -> list[str]:
 
     macros = [_TOKEN.sub(rewrite, definition.strip()) for definition in definitions]
     return [f"{_QUOTE}(text)=#text", *strings, *macros] if strings else macros
+
+
+def _character(literal: str) -> str:
+    """A character constant as the `int` that it is, since NVIDIA drops single quotes."""
+    plain = _escaped(literal, r"\040")
+    if re.fullmatch(r"[^\\]|\\([0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}|[abfnrtv])", plain):
+        return f"({int.from_bytes(plain.encode().decode('unicode_escape').encode('latin-1'), signed=True)})"
+    return f"'{plain}'"
 
 
 def _escaped(literal: str, space: str) -> str:

@@ -28,7 +28,7 @@ class Held:
     early: tuple[int, int] | None = None  # its event and a user event ahead of it, if it was sent early
     own_queue = 0  # where it was sent early
 
-    def __init__(self, event: EventState, wait: Sequence[EventState], follows: list[Held]) -> None:
+    def __init__(self, event: EventState, wait: Sequence[EventState], follows: Sequence[Held]) -> None:
         self.event, self.wait = event, wait
         self.follows = follows  # the held commands that the queue's order puts ahead of it
         self.admitted_at = perf_counter_ns()

@@ -71,6 +71,8 @@ class HostPart:
 
     # If so, the command starts only once all that it follows has ended, and from a thread that may block.
     takes_its_turn = False
+    is_awaited = False  # If so, its caller waits for it, and keeps its event if that wait is cut short.
+    event: Any = None  # the command's, from just before the driver may have that
     brings: object = None  # the caller's object that a read fills
 
     def __init__(self, memory: object = None) -> None:
@@ -81,7 +83,7 @@ class HostPart:
 
     def after(self, status: int) -> None:
         """Work to do before anyone learns of its end. Several threads, or a Ctrl-C, may repeat it."""
-        self.memory = self.brings = None
+        self.memory = self.brings = self.event = None
 
 
 class Command(NamedTuple):

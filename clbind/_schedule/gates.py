@@ -53,7 +53,7 @@ def register(held: Held) -> None:
     for ahead in follows:
         if held.admitted_at < ahead.failed_at:
             fail(held, ahead.status, ahead.failed_at, ahead.refusal)
-    held.follows = []
+    held.follows = ()
     _unblock(held, register)
 
 
@@ -153,7 +153,7 @@ def _send(queue: QueueState, held: Held) -> None:
         held.turn = held.turn or queue.turn_marker(held.command.kind.sweeps and not held.wait)
         _await_turn(held, [held.turn, *held.wait])
     else:
-        _release(held, queue.send(queue.handle, held.command, held.wait))
+        _release(held, queue.send(queue.handle, *held.command[:3], held.wait))
 
 
 # A command that takes its turn runs on a side queue, and leaves the backlog only when it has ended.
@@ -196,7 +196,7 @@ def _send_aside(held: Held) -> int:
     if command.host:
         queue.await_blocking_calls()
         command.host.before()
-    handle = queue.send(queue.side_queue(), command, ())
+    handle = queue.send(queue.side_queue(), *command[:3])
     call(lib.clFlush, queue.side_queue())
     return handle
 
@@ -232,7 +232,10 @@ def send_early(event: EventState) -> None:
             held.own_queue = queue.context.private_queue(
                 queue.device, queue.properties & c.QUEUE_PROFILING_ENABLE
             )
-            held.early = queue.send(held.own_queue, held.command._replace(operands=()), (), [gate]), gate
+            held.early = (
+                queue.send(held.own_queue, held.command.kind, held.command.arguments, (), (), [gate]),
+                gate,
+            )
         except OpenCLError as refusal:
             _refuse(held, refusal)
         else:

@@ -16,7 +16,7 @@ from .._native.extension import NULL, lib
 from .._native.states import Registry, State, foreign, unwrap
 from . import gates, keepalive, scheduler, waits
 from .backlog import Backlog, Held
-from .commands import BARRIER, MARKER, Command, HostPart, Kind
+from .commands import BARRIER, MARKER, Command, HostPart, Kind, Use
 from .events import EventState, UserEventState, own_event
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ queues: Registry[QueueState] = Registry()
 all_queues = queues.all
 # Each hears of every command of a profiling queue: its event, and its kernel's name or its byte count.
 recorders: list[Callable[[EventState, str | int | None], object]] = []
-_flush = lib.clFlush
+_flush, _wait = lib.clFlush, lib.clWaitForEvents
 
 
 class QueueState(State):
@@ -89,7 +89,7 @@ class QueueState(State):
         with self._lock:
             self._enqueued = number = self._enqueued + 1
             if wait or host or self._held or self._mapped_ranges or self._is_special:
-                event = self._hold_or_send(Command(kind, arguments, operands, host), wait, number, gated)
+                event = self._hold_or_send(kind, arguments, operands, host, wait, number, gated)
             elif (raw := kind.function(self.handle, *arguments, 0, NULL, wanted)) > 0:
                 event = EventState(self, own_event(raw), number, kind.command_type)
             elif raw:
@@ -137,35 +137,38 @@ class QueueState(State):
         return gated
 
     def _hold_or_send(
-        self, command: Command, wait: Sequence[EventState], number: int, gated: object
-    ) -> EventState:
-        kind, _, _, host = command
+        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Any], host: HostPart | None,
+        wait: Sequence[EventState], number: int, gated: object,
+    ) -> EventState:  # fmt: skip
         sweeps = kind.sweeps and not wait
         event = EventState(self, 0, number if self.in_order or sweeps else 0, kind.command_type)
-        follows = self._backlog.ahead_of(sweeps) if self._held else []
+        follows = self._backlog.ahead_of(sweeps) if self._held else ()
         if gated or follows or (host and host.takes_its_turn):
-            self._hold(Held(event, wait, follows), command, sweeps)
-            return event
-        event.host = host
-        try:
-            event.handle = self.send(self.handle, command, wait)
-            if host:
+            self._hold(Held(event, wait, follows), Command(kind, arguments, operands, host), sweeps)
+        elif host:
+            try:
+                event.host, host.event = host, event
+                event.handle = self.send(self.handle, kind, arguments, operands, wait)
+                if not host.is_awaited:
+                    keepalive.hold(event)
+            except OpenCLError:
+                host.event = None
+                raise
+            except BaseException:  # It may be under way. Its event gets a handle when it needs one.
                 keepalive.hold(event)
-        except BaseException as failure:
-            # After a Ctrl-C the command may be under way. Its event gets a handle when it needs one.
-            if host and not isinstance(failure, OpenCLError):
-                keepalive.hold(event)
-            raise
+                raise
+        else:
+            event.handle = self.send(self.handle, kind, arguments, operands, wait)
         return event
 
     def send(
-        self, queue: int, command: Command, wait: Sequence[EventState], also_wait: Sequence[int] = ()
-    ) -> int:
+        self, queue: int, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Any],
+        wait: Sequence[EventState] = (), also_wait: Sequence[int] = (),
+    ) -> int:  # fmt: skip
         """Call the driver, on this queue or one that stands in for it, and return the event's handle."""
-        kind, arguments, operands, _ = command
         if self._mapped_ranges:
             self.context.check_unmapped(kind.uses(operands), kind.routine)
-        handles = list(also_wait)
+        handles = [*also_wait]
         for event in wait:
             if event.final < 0:
                 raise event.failure(event.final, kind.routine)
@@ -194,14 +197,16 @@ class QueueState(State):
         return 0
 
     def run_blocking(
-        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Any], detail: int
+        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Use], detail: int
     ) -> EventState | None:
         """Run a brief transfer with the driver's own wait. Returns `None` if a command may be ahead of it."""
         with self._blocking_call:
             if self._held or self._completed != self._enqueued:
                 return None
-            handle = self.send(self.handle, Command(kind, arguments, operands, None), ())
-            call(lib.clWaitForEvents, 1, (handle,))  # Intel's runtime may only have taken a write's bytes.
+            handle = self.send(self.handle, kind, arguments, operands)
+            # Intel's runtime may return as soon as it has taken a write's bytes.
+            if operands[0][2] and (code := _wait(1, (handle,))):
+                raise error("clWaitForEvents", code)
         event = EventState(self, handle, 0, kind.command_type)
         event.final = c.COMPLETE
         if self.profiling:

@@ -321,7 +321,7 @@ def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType) -> Array:
 
 def with_buffer(array: Array, queue: Queue, action: Callable[[Buffer], _T]) -> _T:
     """Call `action`, which enqueues commands on the array's buffer, as one step after all earlier uses."""
-    return array._storage.step(queue, partial(action, array._storage.buffer))
+    return array._storage.step(queue, action, array._storage.buffer)
 
 
 def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:

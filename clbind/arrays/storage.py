@@ -54,11 +54,11 @@ class Storage:
         self._handovers = tuple(held)
         self._last = queue
 
-    def step(self, queue: Queue, action: Callable[[], _T]) -> _T:
+    def step(self, queue: Queue, action: Callable[..., _T], *arguments: object) -> _T:
         """Call `action`, which enqueues commands on this memory, as one step after all earlier uses."""
         with self.lock:
             self.on(queue)
-            return action()
+            return action(*arguments)
 
     def __del__(self) -> None:
         if self.pool and not self._handovers_pending() and not self._is_finalizing():

@@ -256,12 +256,15 @@ def test_the_event_of_a_launch_on_a_view_is_the_kernels_and_ends_with_the_copy(c
     queue = ctx.queue(device, cl.QUEUE_PROFILING_ENABLE)
     source = "kernel void k(global float *v, int n) { float x = *v; while (n--) x = x * .5f + 1; *v = x; }"
     kernel, array, stamps = ctx.build_program(source).kernel("k"), cl.zeros(queue, 8, "f4"), []
-    monkeypatch.setattr(queues, "recorders", [lambda state, _: stamps.append(state.handle)])
+    monkeypatch.setattr(queues, "recorders", [lambda state, name: name == "k" and stamps.append(state)])
     event = kernel(queue, 1, None, array[::2], 100)
     event.wait()
-    times = [cl.Event.from_id(int(handle)) for handle in stamps[:2]]
-    assert [each.command_type for each in times[1:]] == [event.command_type] == [cl.COMMAND_NDRANGE_KERNEL]
-    assert event.profiling_command_start == times[1].profiling_command_start
+    launch = cl.Event.from_id(stamps[0].export())
+    assert event != launch and event.command_type == launch.command_type == cl.COMMAND_NDRANGE_KERNEL
+    assert (event.profiling_command_start, event.duration) == (
+        launch.profiling_command_start,
+        launch.duration,
+    )
     assert download(ctx.queue(device), array.buffer, "f4")[0] == 2
 
 

@@ -246,5 +246,5 @@ def test_a_device_that_is_too_old_is_passed_over(test_driver, tmp_path, old):
         assert "OpenCL 1.1 clbind" in [each.devices()[0].version for each in cl.platforms()]
         print(cl.default_queue().device.version, cl.context_from_type().devices[0].version, sep="\\n")
     """
-    child = Child({"OCL_ICD_VENDORS": f"{tmp_path}/", "CLBIND_DEVICE": ""})
+    child = Child({"OCL_ICD_VENDORS": f"{tmp_path}/", "OCL_ICD_FILENAMES": "", "CLBIND_DEVICE": ""})
     assert child(code, opened=False).stdout.splitlines() == ["OpenCL 1.2 clbind"] * 2
