@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .._core.builds import Step
+from .._core.launch.settling import settle
 from .._core.program import ProgramState
 from .._schedule import scheduler, shutdown, waits, workers
 from .._schedule.callbacks import Callback
@@ -26,14 +27,14 @@ def _notifier(notify: ProgramNotify) -> Callable[[ProgramState], object] | None:
 def run_step(step: Step, notify: ProgramNotify) -> Program:
     """Build, compile or link in the calling thread."""
     with closing(step):
-        return wrap(step.run(_notifier(notify)))
+        return wrap(step.run(settle, _notifier(notify)))
 
 
 def _run_unless_exiting(step: Step, notify: Callable[[ProgramState], object] | None) -> Program:
     with closing(step):
         if shutdown.exiting:
             raise RuntimeError("the interpreter is exiting")
-        return wrap(step.run(notify))
+        return wrap(step.run(settle, notify))
 
 
 class Build:

@@ -175,7 +175,7 @@ class Kernel(Child):
             dynamic = sum(
                 size for each, size in given if isinstance(each, LocalPointer) and size is not UNSET
             )
-            return ulong.encode(state.launcher.static_local_memory[handle] + dynamic)
+            return ulong.encode(state.launcher.limits[handle].local_memory + dynamic)
         return query(lib.clGetKernelWorkGroupInfo, self._state.handle, handle, name=name)
 
     def work_group_size(self, device: Device) -> int:

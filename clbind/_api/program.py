@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from .._core import builds
 from .._core.launch.kernel import KernelState
+from .._core.launch.settling import adopt_program, settle_foreign
 from .._core.program import ProgramState, from_source
 from .._core.sources import Source, read_source
 from .._native import constants as c
@@ -30,7 +31,7 @@ Headers: TypeAlias = "Mapping[str, Program | Source] | None"
 class Program(Child):
     """Kernels, as source or binaries."""
 
-    _state_type, _adopt = ProgramState, staticmethod(ProgramState.adopt)
+    _state_type, _adopt = ProgramState, staticmethod(adopt_program)
     _state: ProgramState
 
     source = Info(c.PROGRAM_SOURCE, text, "The source, which is empty for a binary.")
@@ -153,13 +154,14 @@ class Program(Child):
 
     def kernel(self, name: str) -> Kernel:
         """The built program's kernel of this name. Each call makes a new one, with arguments of its own."""
-        state = self._state
+        settle_foreign(state := self._state)
         return wrap(KernelState(state.create_kernel(name), state))
 
     def kernels_in_program(self) -> list[Kernel]:
         """A new kernel for each that the built program has."""
         state, function = self._state, lib.clCreateKernelsInProgram
         state.check_idle(function.__name__)
+        settle_foreign(state)
         found = listed(function, "cl_kernel", state.handle, cause="the program must be built")
         handles = list(map(state.context.owner(KernelState.release), found))
         return [wrap(KernelState(handle, state)) for handle in handles]

@@ -9,7 +9,8 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextlib import closing
+from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native.devices import DeviceState
@@ -19,12 +20,14 @@ from .._native.info import query
 from .._native.options import Options, checked_options
 from .._native.shelter import sheltered
 from .._schedule.context import ContextState
-from .program import ProgramState
+from .program import ProgramState, Recipe
 from .sources import NO_PARAMETERS, driver_options
 
 _BAD_OPTIONS = c.INVALID_BUILD_OPTIONS, c.INVALID_COMPILER_OPTIONS, c.INVALID_LINKER_OPTIONS
 _FAILURES = c.BUILD_PROGRAM_FAILURE, c.COMPILE_PROGRAM_FAILURE, c.LINK_PROGRAM_FAILURE, c.INVALID_BINARY
 _claiming = threading.RLock()  # guards the step from finding a program idle to marking it as being built
+
+Settle: TypeAlias = Callable[[ProgramState, DeviceState], None]
 
 
 class Step:
@@ -32,6 +35,7 @@ class Step:
 
     routine: str
     options: str
+    _devices: Sequence[DeviceState]
 
     def _work(self) -> tuple[int, ProgramState | None]:
         raise NotImplementedError
@@ -39,9 +43,18 @@ class Step:
     def close(self) -> None:
         """Let others have the program, whether or not the step has run."""
 
-    def run(self, notify: Callable[[ProgramState], object] | None = None) -> ProgramState:
-        """The program. `notify` hears of it even if the step fails, which raises."""
-        code, program = sheltered(self._work)
+    def _whole(self, settle: Settle | None) -> tuple[int, ProgramState | None]:
+        with closing(self):
+            code, program = self._work()
+            if settle and program and not code:
+                settle(program, self._devices[0])
+            return code, program
+
+    def run(
+        self, settle: Settle | None = None, notify: Callable[[ProgramState], object] | None = None
+    ) -> ProgramState:
+        """The program, once settled. `notify` hears of it even if the step fails, which raises."""
+        code, program = sheltered(self._whole, settle)
         if notify and program:
             notify(program)
         if code or not program:
@@ -73,14 +86,11 @@ class _InPlace(Step):
 
     def __init__(
         self, program: ProgramState, function: Any, devices: Sequence[DeviceState] | None, options: str,
-        extra: tuple[Any, ...],
+        headers: Mapping[str, ProgramState] | None = None, extra: tuple[Any, ...] = (),
     ) -> None:  # fmt: skip
         self.routine, self.options = function.__name__, options
         self._program, self._function, self._extra = program, function, extra
-        if devices is None:  # PoCL names the parent in place of its sub-devices.
-            own = program.context.devices
-            devices = [own[each] for each in program.device_handles() if each in own] or list(own.values())
-        self._devices = devices
+        self._headers, self._devices = headers, program.own_devices() if devices is None else devices
         with _claiming:
             program.check_idle(self.routine, c.INVALID_OPERATION)
             if program.kernels:  # Oclgrind would free their code.
@@ -97,24 +107,20 @@ class _InPlace(Step):
 
     def _work(self) -> tuple[int, ProgramState]:
         program = self._program
-        try:
-            fragile = program.context.quirks.info_needs_parameters
-            code = self._attempt(not (fragile and re.search(NO_PARAMETERS, program.source)))
-            if fragile and code in _FAILURES and "ptxas" in program.build_log(self._devices[0]):
-                code = self._attempt(False)  # An include or a macro may hide such a kernel.
-            if code != c.INVALID_OPERATION:
-                program.options.update({device.handle: self.options for device in self._devices})
-                program.declarations, program.types = {}, {}
-            return code, program
-        finally:
-            self.close()
+        recipe = Recipe(program, self.options, self._headers) if program.source else None
+        fragile = program.context.quirks.info_needs_parameters
+        code = self._attempt(not (fragile and re.search(NO_PARAMETERS, program.source)))
+        if fragile and code in _FAILURES and "ptxas" in program.build_log(self._devices[0]):
+            code = self._attempt(False)  # An include or a macro may hide such a kernel.
+        if code != c.INVALID_OPERATION:
+            program.options.update({device.handle: self.options for device in self._devices})
+            program.recipe, program.settled_for, program.settled, program.declarations = recipe, None, {}, {}
+        return code, program
 
 
 def building(program: ProgramState, devices: Sequence[DeviceState] | None, options: Options) -> Step:
     checked = checked_options(options, "clBuildProgram", c.INVALID_BUILD_OPTIONS)
-    step = _InPlace(program, lib.clBuildProgram, devices, checked, ())
-    program.headers = None
-    return step
+    return _InPlace(program, lib.clBuildProgram, devices, checked)
 
 
 def compiling(
@@ -129,9 +135,7 @@ def compiling(
     handles = [header.handle for header in headers.values()]
     names = [ffi.new("char[]", os.fsencode(name)) for name in headers]
     extra = len(handles), handles or NULL, names or NULL
-    step = _InPlace(program, lib.clCompileProgram, devices, checked, extra)
-    program.headers = dict(headers)
-    return step
+    return _InPlace(program, lib.clCompileProgram, devices, checked, dict(headers), extra)
 
 
 def _linkable(program: ProgramState, device: DeviceState) -> bool:
@@ -159,8 +163,11 @@ class Linking(Step):
     def _work(self) -> tuple[int, ProgramState | None]:
         for part in self._inputs:
             part.check_idle(self.routine, c.INVALID_OPERATION)
-            if not all(_linkable(part, device) for device in self._devices):
-                return c.INVALID_OPERATION, None
+        # A device for which no input is compiled is left out.
+        ready = {device: {_linkable(part, device) for part in self._inputs} for device in self._devices}
+        self._devices = [device for device in ready if True in ready[device]]
+        if not self._devices or {True, False} in ready.values():
+            return c.INVALID_OPERATION, None
         handles, given = [each.handle for each in self._devices], [each.handle for each in self._inputs]
         with driver_options(self.options, None, False) as words:
             arguments = self._context.handle, len(handles), handles, words or NULL, len(given), given, NULL, 0
@@ -168,5 +175,6 @@ class Linking(Step):
         if raw <= 0:
             return raw or status[0], None
         linked = ProgramState.new(raw, self._context)  # A failed link may make one too, for its log.
-        linked.inputs, linked.options = self._inputs, dict.fromkeys(handles, self.options)
+        linked.inputs = [each for part in self._inputs for each in part.inputs or [(part, part.recipe)]]
+        linked.options = dict.fromkeys(handles, self.options)
         return status[0], linked

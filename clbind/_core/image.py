@@ -138,6 +138,8 @@ def adopt_memory(handle: int) -> MemoryState:
     image = ImageState(handle, context, kind, (x, y, z))
     if kind is IMAGE1D_BUFFER and (parent := size_t.ask(_ASK, handle, c.IMAGE_BUFFER)):
         image.lie_in(BufferState.adopt(MemoryState.retained(parent), context))
+    else:
+        image.note_host_address(size_t.ask(MemoryState.query, handle, c.MEM_HOST_PTR))
     return image
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -14,9 +15,39 @@ from .._native.extension import ffi, lib
 from .._native.info import names, query, sint, size_t, text, uint
 from .._native.states import Registry, State
 from .._schedule.context import ContextState
+from .includes import Includes
 from .sources import is_truncated
 
 _programs: Registry[ProgramState] = Registry()
+
+
+class Recipe:
+    """What it takes to build or compile a source again as it is now. Only a compilation has `headers`."""
+
+    def __init__(
+        self, program: ProgramState, options: str, headers: Mapping[str, ProgramState] | None
+    ) -> None:
+        self.source, self.folder, self.options, self.headers = (
+            program.source,
+            program.folder,
+            options,
+            headers,
+        )
+        self.includes = self._read()
+
+    def _read(self) -> Includes:
+        embedded = {name: header.source for name, header in (self.headers or {}).items()}
+        return Includes(self.source, self.folder, self.options, embedded)
+
+    def source_as_built(self) -> bytes:
+        """The source, with the included files written into it if they have changed or gone since."""
+        if self._read().files == self.includes.files:
+            return self.source
+        return self.includes.inlined() or b"#error the included files have changed"
+
+
+def _needs_uniform_groups(options: str) -> bool:
+    return "-cl-uniform-work-group-size" in options or not re.search(r"-cl-std=(?!CL1\.)", options, re.I)
 
 
 class ProgramState(State):
@@ -24,18 +55,20 @@ class ProgramState(State):
 
     noun, invalid = "Program", c.INVALID_PROGRAM
     query, retain, release = lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram
+    is_disowned = False  # whether the driver answers no query about it
 
     def __init__(
         self, handle: int, context: ContextState, source: bytes = b"", folder: str | None = None
     ) -> None:
         self.handle, self.context, self.source, self.folder = handle, context, source, folder
         self.options: dict[int, str] = {}  # the caller's, by device
-        self.headers: dict[str, ProgramState] | None = None  # set if it was compiled, and not built
-        self.inputs: list[ProgramState] = []  # set if it was linked
+        self.recipe: Recipe | None = None  # of the last build or compilation of its source
+        self.inputs: list[tuple[ProgramState, Recipe | None]] = []  # the compiled objects, if it was linked
         self.builds: WeakSet[object] = WeakSet()  # the one that is under way
         self.kernels: WeakSet[object] = WeakSet()
-        self.types: dict[str, Any] = {}  # what its own type names stand for
-        self.declarations: dict[str, Any] = {}  # by kernel name
+        self.settled: dict[str, Any] = {}  # each kernel's declarations and types, by its name
+        self.settled_for: tuple[DeviceState, str] | None = None  # and that device's options in the driver
+        self.declarations: dict[str, Any] = {}  # each kernel's parameters and limits, by its name
         _programs.add(handle, self)
 
     @staticmethod
@@ -62,6 +95,24 @@ class ProgramState(State):
         """The devices that the driver names for it."""
         return size_t.each(query(self.query, self.handle, name=c.PROGRAM_DEVICES))
 
+    def own_devices(self) -> list[DeviceState]:
+        """Its devices. PoCL names the parent in place of its sub-devices."""
+        own = self.context.devices
+        return [own[each] for each in self.device_handles() if each in own] or list(own.values())
+
+    def built_devices(self) -> list[DeviceState]:
+        """The devices for which its last build, compilation or link succeeded."""
+        if self.is_disowned:
+            return list(self.context.devices.values())
+        devices = [self.context.devices[each] for each in self.options] or self.own_devices()
+        return [device for device in devices if self.build_status(device) == c.BUILD_SUCCESS]
+
+    def needs_uniform_groups(self, device: DeviceState) -> bool:
+        """Whether it is known to be compiled so that the local size must divide the global size."""
+        if self.source:
+            return _needs_uniform_groups(self.build_options(device))
+        return any(recipe and _needs_uniform_groups(recipe.options) for _, recipe in self.inputs)
+
     def build_info(self, device: DeviceState, name: int) -> bytes:
         if self.builds and name == c.PROGRAM_BUILD_STATUS:  # PoCL would block until the end
             return sint.encode(c.BUILD_IN_PROGRESS)
@@ -73,11 +124,19 @@ class ProgramState(State):
     def build_log(self, device: DeviceState) -> str:
         return text(self.build_info(device, c.PROGRAM_BUILD_LOG))
 
+    def options_in_driver(self, device: DeviceState) -> str:
+        return text(self.build_info(device, c.PROGRAM_BUILD_OPTIONS))
+
     def build_options(self, device: DeviceState) -> str:
-        return self.options.get(device.handle, text(self.build_info(device, c.PROGRAM_BUILD_OPTIONS)))
+        return (
+            self.options[device.handle] if device.handle in self.options else self.options_in_driver(device)
+        )
 
     def binary_type(self, device: DeviceState) -> int:
         return uint(self.build_info(device, c.PROGRAM_BINARY_TYPE))
+
+    def kernel_names(self) -> list[str]:
+        return names(query(self.query, self.handle, name=c.PROGRAM_KERNEL_NAMES))
 
     def create_kernel(self, name: str) -> int:
         """The handle of a new kernel."""
@@ -88,8 +147,7 @@ class ProgramState(State):
         raw = c.INVALID_KERNEL_NAME if "\0" in name else lib.clCreateKernel(self.handle, name.encode())
         if raw == c.INVALID_KERNEL_NAME:
             if any(self.build_status(device) == c.BUILD_SUCCESS for device in self.context.devices.values()):
-                known = names(query(self.query, self.handle, name=c.PROGRAM_KERNEL_NAMES))
-                raise error(routine, raw, f"there is no kernel {name!r} among {known}")
+                raise error(routine, raw, f"there is no kernel {name!r} among {self.kernel_names()}")
             raw = c.INVALID_PROGRAM_EXECUTABLE
         if raw < 0:
             raise error(routine, raw, f"the kernel {name!r} needs a program that has been built")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property, partial
 
 from . import constants as c
@@ -15,7 +16,12 @@ from .shelter import sheltered
 from .states import State
 
 _ASK = lib.clGetDeviceInfo
+_NON_UNIFORM_WORK_GROUP_SUPPORT = 0x1065
 own_device = owner(lib.clReleaseDevice)
+
+
+def _version_number(raw: bytes) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(rb"\d+", raw)[:2]))
 
 
 class PlatformState(State):
@@ -23,6 +29,7 @@ class PlatformState(State):
 
     name = fact(lib.clGetPlatformInfo, c.PLATFORM_NAME, text)
     version = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, text)
+    version_number = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, _version_number)
 
     def __init__(self, handle: int) -> None:
         self.handle = handle
@@ -36,6 +43,7 @@ class DeviceState(State):
 
     name = fact(_ASK, c.DEVICE_NAME, text)
     type = fact(_ASK, c.DEVICE_TYPE, ulong)
+    version_number = fact(_ASK, c.DEVICE_VERSION, _version_number)
     extensions = fact(_ASK, c.DEVICE_EXTENSIONS, text)
     built_in_kernels = fact(_ASK, c.DEVICE_BUILT_IN_KERNELS, names)
     queue_properties = fact(_ASK, c.DEVICE_QUEUE_PROPERTIES, ulong)
@@ -62,6 +70,12 @@ class DeviceState(State):
     @cached_property
     def platform(self) -> PlatformState:
         return PlatformState(size_t.ask(_ASK, self.handle, c.DEVICE_PLATFORM))
+
+    @cached_property
+    def has_non_uniform_groups(self) -> bool:
+        if self.version_number < (3, 0):
+            return self.version_number >= (2, 0)
+        return boolean.ask(_ASK, self.handle, _NON_UNIFORM_WORK_GROUP_SUPPORT)
 
     @property
     def class_name(self) -> str:

@@ -17,11 +17,13 @@ class Quirks(NamedTuple):
     allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
     ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
+    understates_group_size: bool = False  # It runs groups that are larger than a kernel's work_group_size.
 
     # PoCL 3.1 to 7.1
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
     drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
+    misses_sampler_typedefs: bool = False  # It takes such a parameter for plain data, and crashes.
 
     # PoCL 3.1 and 5.0
     broken_buffer_images: bool = False  # It crashes on filling or copying an image that lies in a buffer.
@@ -44,6 +46,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 allocates_lazily=True,
                 ignores_used_slice_pitch=True,
                 info_needs_parameters=True,
+                understates_group_size=True,
             )
         case "Portable Computing Language":
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))
@@ -52,6 +55,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 drops_arguments=True,
                 drops_sub_devices=True,
                 slow_blocking_calls=True,
+                misses_sampler_typedefs=True,
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,
             )

@@ -9,7 +9,10 @@ import ctypes
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple, TypeVar
+
+from .stacks import large_stacks
 
 _T = TypeVar("_T")
 _Action = ctypes.c_size_t * 32  # room for any system's `struct sigaction`, which starts with the handler
@@ -46,7 +49,8 @@ def sheltered(function: Callable[..., _T], *arguments: object, opening: bool = F
     try:
         try:
             signal.pthread_sigmask(signal.SIG_BLOCK, held)
-            return function(*arguments)
+            with large_stacks() if opening else nullcontext():
+                return function(*arguments)
         finally:
             _restore(before, mask)
     finally:

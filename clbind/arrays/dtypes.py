@@ -112,7 +112,9 @@ def _leaves(given: DType) -> Iterator[tuple[bool, int]]:
 def serves(given: DType, pointee: DeviceType) -> bool:
     """Whether memory of a dtype can be what a pointer points to. Signedness is not checked."""
     if not pointee.scalar:
-        return given.itemsize == pointee.size and given.kind in "Vc"
+        if pointee.keyword == "struct" or (given.names and given not in VECTORS):
+            return given.itemsize == pointee.size and given.kind in "Vc"
+        return pointee.size % given.itemsize == 0  # A union, say, may be made of any numbers.
     lane = np.dtype(SCALAR_CODES[pointee.scalar])
     fitting = {(True, 2), (False, 2)} if lane.itemsize == 2 else {(lane.kind == "f", lane.itemsize)}
     whole = pointee.lanes == 1 or given.itemsize in (lane.itemsize, pointee.size)

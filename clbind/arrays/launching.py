@@ -38,13 +38,25 @@ def check(array: Array, parameter: BufferPointer) -> None:
     if parameter.const and storage.flags & c.MEM_WRITE_ONLY:
         cause = f"{parameter.label} is read, but the array is MEM_WRITE_ONLY"
         raise error(_ROUTINE, c.INVALID_ARG_VALUE, cause)
-    if array._dtype not in parameter.accepted:
-        if (pointee := parameter.pointee()) and not serves(array.dtype, pointee):
+    if array._dtype in parameter.accepted or (pointee := parameter.pointee) is None:
+        return
+    fits = serves(array.dtype, pointee)
+    if pointee.lanes == 3 and array.dtype.itemsize < pointee.size:
+        if fits and array.shape[-1:] == (4,):
+            return  # It depends on the shape, so the dtype is not remembered.
+        if fits or array.dtype.itemsize * 4 == pointee.size * 3:
             raise TypeError(
-                f"{parameter.label} points to {pointee.name}, but the array holds {array.dtype}; convert it, "
-                "or pass array.view(dtype) to mean the same bytes"
+                f"{parameter.label} points to {pointee.name}, which takes the room of four lanes, but the "
+                f"array is {array.shape} of {array.dtype}; pad its last axis to 4, as numpy.pad(a, "
+                f"[(0, 0), (0, 1)]) does for (n, 3), or use the dtype clbind.dtype({pointee.name!r})"
             )
-        parameter.accepted.add(array.dtype)
+    if not fits:
+        raise TypeError(
+            f"{parameter.label} points to {pointee.name}, but the array holds {array.dtype}; convert it, "
+            "or pass array.view(dtype) to mean the same bytes"
+        )
+    pointee.check_fields(array.dtype, parameter.label)
+    parameter.accepted.add(array.dtype)
 
 
 def _footprint(value: Any) -> tuple[int, Layout] | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from math import prod
-from operator import add, gt
-from typing import Any, TypeAlias
+from operator import add, gt, mod
+from typing import Any, NamedTuple, TypeAlias
 
 from ..._native import constants as c
 from ..._native.devices import DeviceState
@@ -24,6 +24,15 @@ _ZEROS = [(0,) * n for n in range(4)]
 _MOST_ITEMS = SIZE_MAX >> 1
 
 
+class Limits(NamedTuple):
+    """What a kernel asks of a launch on one device."""
+
+    local_memory: int  # that its body uses
+    most_items: int  # in a group
+    required: tuple[int, ...]  # its reqd_work_group_size, or zeros
+    uniform: bool  # whether the local size must divide the global size
+
+
 def work_size(size: Any, what: str) -> tuple[int, ...]:
     """A number or a sequence of them as a tuple of ints."""
     if type(size) is tuple:
@@ -37,8 +46,14 @@ def work_size(size: Any, what: str) -> tuple[int, ...]:
     return tuple([unsigned(each, what) for each in size])
 
 
-def checked_group(device: DeviceState, local_size: Any) -> Group:
-    """A local size that is within the device's limits."""
+def _check_required(limits: Limits, group: tuple[int, ...], routine: str) -> None:
+    if any(limits.required) and (*group, 1, 1)[:3] != limits.required:
+        cause = f"the local size {group} is not the kernel's reqd_work_group_size {limits.required}"
+        raise error(routine, c.INVALID_WORK_GROUP_SIZE, cause)
+
+
+def checked_group(device: DeviceState, limits: Limits, local_size: Any) -> Group:
+    """A local size that is within the limits of the device and the kernel."""
     if local_size is None:
         return None
     group = work_size(local_size, "the local size")
@@ -48,24 +63,37 @@ def checked_group(device: DeviceState, local_size: Any) -> Group:
     if any(map(gt, group, device.max_work_item_sizes)):
         cause = f"the local size {group} exceeds the device's limits {device.max_work_item_sizes}"
         raise error(ROUTINE, c.INVALID_WORK_ITEM_SIZE, cause)
+    _check_required(limits, group, ROUTINE)
+    if prod(group) > limits.most_items:
+        cause = f"the local size {group} exceeds the kernel's work_group_size of {limits.most_items}"
+        raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
     return group
 
 
-def geometry(device: DeviceState, global_size: Any, group: Group, offset: Any) -> bytes:
+def geometry(device: DeviceState, limits: Limits, global_size: Any, group: Group, offset: Any) -> bytes:
     """The work sizes, once the driver can be trusted with them."""
     if global_size is TASK:
+        _check_required(limits, (1,), "clEnqueueTask")
         return bytes(GEOMETRY.size)
     items = work_size(global_size, "the global size")
     if not 1 <= (dimensions := len(items)) <= 3:
         raise error(ROUTINE, c.INVALID_WORK_DIMENSION, f"the global size {items} must have 1 to 3 numbers")
-    if not 0 < prod(items) <= _MOST_ITEMS:
-        cause = f"the global size {items} must come to at least 1 work item, and less than 2**63"
+    if not (count := prod(items)) and device.version_number < (2, 1):
+        cause = f"the global size {items} must come to at least 1 work item on a device before OpenCL 2.1"
+        raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
+    if count > _MOST_ITEMS or max(items) >> device.address_bits:
+        cause = f"the global size {items} must fit the device's size_t, and come to less than 2**63"
         raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
     origin = zeros = _ZEROS[dimensions]
     if group is None:
         group = zeros
     elif len(group) != dimensions:
         cause = f"the local size {group} must match the global size {items} in length"
+        raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
+    elif limits.uniform and count and any(map(mod, items, group)):
+        cause = f"the local size {group} must divide the global size {items}"
+        if device.has_non_uniform_groups:
+            cause += ", unless the program is built with -cl-std=CL2.0 or later"
         raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
     if offset is not None:
         origin = work_size(offset, "the offset")

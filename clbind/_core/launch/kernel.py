@@ -14,13 +14,14 @@ from ..._schedule.context import ContextState
 from ..program import ProgramState
 from .launcher import Launcher, launcher_for
 from .parameters import UNSET
+from .settling import adopt_program
 from .signatures import parameters_of
 
 _kernels: Registry[KernelState] = Registry()
 
 
 class KernelState(State):
-    """A kernel, as its wrappers share it. Its declaration is read on first need."""
+    """A kernel, as its wrappers share it. Its launcher is made on first need."""
 
     noun, invalid = "Kernel", c.INVALID_KERNEL
     query, retain, release = lib.clGetKernelInfo, lib.clRetainKernel, lib.clReleaseKernel
@@ -48,14 +49,14 @@ class KernelState(State):
     def adopt(handle: int) -> KernelState:
         raw = size_t.ask(KernelState.query, handle, c.KERNEL_PROGRAM)
         try:
-            program = ProgramState.adopt(ProgramState.retained(raw))
+            program = adopt_program(ProgramState.retained(raw))
         except OpenCLError as failure:
             if failure.code != c.INVALID_PROGRAM:
                 raise
             # Intel's runtime disowns a program that only its kernels still hold.
             context = ContextState.adopt(size_t.ask(KernelState.query, handle, c.KERNEL_CONTEXT))
             program = ProgramState(raw, context)
-            program.options = dict.fromkeys(context.devices, "")
+            program.is_disowned = True
         return _kernels.adopt(handle, lambda: KernelState(handle, program))
 
     def describe(self) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import combinations
 from typing import Any
 
 from ..._native import constants as c
@@ -20,8 +21,9 @@ from ..._schedule.context import ContextState
 from ..._schedule.events import EventState
 from ..._schedule.queues import QueueState
 from ..memory import HANDLE_SIZE, MemoryState, pack_handle
-from .geometry import GEOMETRY, ROUTINE, TASK, Group, checked_group, geometry, work_size
-from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, Structure, Undeclared
+from .geometry import GEOMETRY, ROUTINE, TASK, Group, Limits, checked_group, geometry, work_size
+from .parameters import UNSET, DeviceArray, ImageParameter, LocalPointer, Parameter, Structure, Undeclared
+from .types import DeviceType
 
 _LAUNCH = """
 def launch(self, queue, global_size, local_size, offset, values, wait, event):
@@ -71,10 +73,10 @@ def _launcher_class(*kinds: type[Parameter]) -> type[Launcher]:
 
 
 def launcher_for(
-    kernel: int, context: ContextState, name: str, parameters: list[Parameter], local_memory: dict[int, int]
+    kernel: int, context: ContextState, name: str, parameters: list[Parameter], limits: dict[int, Limits]
 ) -> Launcher:
-    """`local_memory` is what the kernel's body uses on each device."""
-    return _launcher_class(*map(type, parameters))(kernel, context, name, parameters, local_memory)
+    """`limits` has each device that the kernel is built for."""
+    return _launcher_class(*map(type, parameters))(kernel, context, name, parameters, limits)
 
 
 class Launcher(Kind):
@@ -88,12 +90,17 @@ class Launcher(Kind):
 
     def __init__(
         self, kernel: int, context: ContextState, name: str, parameters: list[Parameter],
-        local_memory: dict[int, int],
+        limits: dict[int, Limits],
     ) -> None:  # fmt: skip
         super().__init__(lib.clbind_launch, c.COMMAND_NDRANGE_KERNEL, ROUTINE)
         self.kernel, self.context, self.name = kernel, context, name
-        self.parameters, self.static_local_memory = parameters, local_memory
-        self.is_special = context.quirks.drops_arguments and any(each.fragile for each in parameters)
+        self.parameters, self.limits = parameters, limits
+        self._keeps_objects = context.quirks.drops_arguments and any(each.fragile for each in parameters)
+        objects = enumerate(each for each in parameters if each.is_object)
+        images = [(index, each) for index, each in objects if isinstance(each, ImageParameter)]
+        # The pairs of operands that must not be one image.
+        self._rivals = [(a, b) for a, b in combinations(images, 2) if a[1].access != b[1].access]
+        self.is_special = self._keeps_objects or bool(self._rivals)
         self.recent: tuple[Any, ...] = (None,) * 5  # the last queue and sizes, and their room and header
         self._undeclared = any(isinstance(each, Undeclared) for each in parameters)
         self._headers: dict[object, tuple[int, bytes]] = {}
@@ -117,7 +124,7 @@ class Launcher(Kind):
                 self._headers.clear()
                 self._settings.clear()
             room, group = self._settings.get((key[0], key[2])) or self._new_setting(queue, key[2])
-            sizes = geometry(queue.device, key[1], group, offset)
+            sizes = geometry(queue.device, self.limits[queue.device.handle], key[1], group, offset)
             found = self._headers[key] = room, pack_handle(self.kernel) + sizes + self._sizes
         if offset is None:
             self.recent = (
@@ -136,15 +143,15 @@ class Launcher(Kind):
         device = queue.device
         if queue.context is not self.context:
             raise foreign(queue, f"the queue for {self.name}", ROUTINE)
-        if (static := self.static_local_memory.get(device.handle)) is None:
+        if (limits := self.limits.get(device.handle)) is None:
             raise error(ROUTINE, c.INVALID_PROGRAM_EXECUTABLE, f"{self.name} was not built for {device!r}")
-        if (room := device.local_mem_size - static) < 0:
+        if (room := device.local_mem_size - limits.local_memory) < 0:
             raise self._too_much_local_memory(queue, 0)
-        setting = self._settings[queue.key, local_size] = room, checked_group(device, local_size)
+        setting = self._settings[queue.key, local_size] = room, checked_group(device, limits, local_size)
         return setting
 
     def _too_much_local_memory(self, queue: QueueState, dynamic: int) -> OpenCLError:
-        static, limit = self.static_local_memory[queue.device.handle], queue.device.local_mem_size
+        static, limit = self.limits[queue.device.handle].local_memory, queue.device.local_mem_size
         cause = f"{self.name} needs {dynamic} bytes of local memory for arguments and {static} for itself"
         return error(ROUTINE, c.OUT_OF_RESOURCES, f"{cause}, but the device has {limit}")
 
@@ -185,19 +192,22 @@ class Launcher(Kind):
         key = tuple(len(value) for each, value in given if isinstance(each, Undeclared))
         if key not in self._variants:
             sized = [
-                Structure(p.label, p.context, len(v)) if isinstance(p, Undeclared) else p for p, v in given
+                Structure(p.label, p.context, DeviceType(len(v), 1)) if isinstance(p, Undeclared) else p
+                for p, v in given
             ]
-            self._variants[key] = Launcher(
-                self.kernel, self.context, self.name, sized, self.static_local_memory
-            )
+            self._variants[key] = Launcher(self.kernel, self.context, self.name, sized, self.limits)
         return self._variants[key]
 
     def submit(
         self, queue: QueueState, block: bytes, objects: Sequence[Any], wait: Any, event: bool
     ) -> EventState | None:
-        """Enqueue a packed launch that may have a wait list, or meet a quirk."""
+        """Enqueue a packed launch that may have a wait list or images, or meet a quirk."""
+        for (first, one), (second, other) in self._rivals:
+            if objects[first].handle == objects[second].handle:
+                cause = f"{one.label} and {other.label} differ in access, so they cannot be the same image"
+                raise error(ROUTINE, c.INVALID_KERNEL_ARGS, cause)
         waits = queue.wait_list(as_events(wait), ROUTINE) if wait else ()
-        kept = HostPart(objects) if self.is_special else None
+        kept = HostPart(objects) if self._keeps_objects else None
         return queue.enqueue(self, (block,), objects, waits, event, self.name, kept)
 
     def uses(self, operands: Sequence[Any]) -> Sequence[Use]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from ..._native import constants as c
@@ -13,16 +15,17 @@ from ..._native.extension import ffi
 from ..._native.numbers import unsigned, within, wrapped
 from ..._native.states import foreign, state_or_none, unwrap
 from ..._schedule.context import ContextState
-from ..image import TYPES, ImageState
-from ..memory import HANDLE_SIZE, BufferState, SamplerState
-from .types import BUILT_IN, SCALAR_CODES, DeviceType
+from ..image import ImageState
+from ..memory import HANDLE_SIZE, BufferState, MemoryState, SamplerState
+from .types import BUILT_IN, SCALAR_CODES, DeviceType, Field
 
 ROUTINE = "clSetKernelArg"
 UNSET: Any = object()
 LETTER_TYPES = dict(zip("cCsSiIlLhfd", SCALAR_CODES, strict=True))
 LETTER_NAMES = LETTER_TYPES | {"m": "a memory object", "a": "a sampler", "z": "local memory", "e": "an event"}
 _PLAIN_NUMBERS = {int, float}
-_IMAGE_TYPE_NAMES = {kind.declared_as for kind in TYPES.values()}
+_DEPTH = 0x10BD  # the channel order
+_FLOAT_OVERFLOW = 2**128 - 2**103  # the least that rounds to infinity
 
 
 class DeviceArray:
@@ -126,6 +129,8 @@ class Number(Parameter):
             whole = hasattr(value, "__index__")
             number = wrapped(value, 16, False, self.label) if whole else _real(value, "e", self.label)
             return struct.unpack("=" + self.code, struct.pack("=H" if whole else "=e", number))[0]  # type: ignore[no-any-return]
+        if letter == "f" and abs(number := _real(value, "d", self.label)) >= _FLOAT_OVERFLOW:
+            return math.copysign(math.inf, number)  # as C converts it
         return self.convert(value) if self.real else wrapped(value, self.bits, self.signed, self.label)
 
 
@@ -136,17 +141,67 @@ class Real(Number):
     check = "type({value}) is float or {value}.as_integer_ratio"
 
 
-class Structure(Parameter):
-    """A struct, given as its bytes."""
+class _Bytes(Parameter):
+    """A value that is passed as its bytes. For `setf`, a scalar of the same size supplies them."""
 
-    def __init__(self, label: str, context: ContextState, size: int) -> None:
+    def check_letter(self, letter: str) -> None:
+        if letter not in LETTER_TYPES or not self._takes(BUILT_IN[LETTER_TYPES[letter]].size):
+            super().check_letter(letter)
+
+    def _takes(self, size: int) -> bool:
+        return bool(size == self.size)
+
+    def convert_as(self, letter: str, value: Any) -> bytes:
+        self.check_letter(letter)
+        number = Number(self.label, self.context, BUILT_IN[LETTER_TYPES[letter]])
+        return struct.pack("=" + number.code, number.convert_as(letter, value))
+
+
+def _is_complex(value: Any) -> bool:
+    return isinstance(value, complex) or getattr(getattr(value, "dtype", None), "kind", "") == "c"
+
+
+def _items(value: Any, count: int, what: str) -> Sequence[Any]:
+    if not isinstance(value, list | tuple) and not getattr(value, "ndim", False):
+        raise wrong_type(what, f"a sequence of {count} values", value)
+    if len(value) != count:
+        raise ValueError(f"{what} takes {count} values, not {len(value)}")
+    return value  # type: ignore[no-any-return]
+
+
+def _elements(value: Any, shape: tuple[int, ...], what: str) -> Iterator[Any]:
+    """The values in nested sequences of a shape."""
+    if not shape:
+        yield value
+        return
+    for item in _items(value, shape[0], what):
+        yield from _elements(item, shape[1:], what)
+
+
+class Structure(_Bytes):
+    """A struct or union, given as its bytes or as its fields' values."""
+
+    def __init__(self, label: str, context: ContextState, kind: DeviceType) -> None:
         super().__init__(label, context)
-        self.size, self.code = size, f"{size}s"
+        self.kind, self.size, self.code = kind, kind.size, f"{kind.size}s"
+        self._accepted: set[object] = set()  # the dtypes whose fields have been checked
 
     def convert(self, value: Any) -> bytes:
         if type(value) is not bytes:
-            if hasattr(value, "dtype") and value.dtype.kind != "V":
-                raise TypeError(f"{self.label} needs bytes or a structured NumPy scalar, not {value.dtype}")
+            if isinstance(value, tuple | list):
+                return self._from_fields(value)
+            if _is_complex(value) and not getattr(value, "ndim", False) and self._lanes:
+                return self._lanes.convert(value)
+            if hasattr(value, "dtype") and value.dtype not in self._accepted:
+                if (
+                    value.dtype.kind not in ("V" if self.kind.fields else "Vc")
+                    and self.kind.keyword != "union"
+                ):
+                    cause = f"needs a tuple, bytes or a structured NumPy scalar, not {value.dtype}"
+                    raise TypeError(f"{self.label} {cause}")
+                if value.nbytes == self.size:
+                    self.kind.check_fields(value.dtype, self.label)
+                    self._accepted.add(value.dtype)
             value = bytes(ffi.buffer(host.readable(value, self.label)))
         if len(value) != self.size:
             raise error(
@@ -154,12 +209,43 @@ class Structure(Parameter):
             )
         return bytes(value)
 
+    @cached_property
+    def _lanes(self) -> Vector | None:
+        """The pair of real numbers that it amounts to, if it does."""
+        scalars = {field.kind.scalar for field in self.kind.fields}
+        pair = BUILT_IN[scalars.pop() + "2"] if scalars in ({"float"}, {"double"}) else None
+        return Vector(self.label, self.context, pair) if pair and pair.size == self.size else None
+
+    @cached_property
+    def _members(self) -> list[tuple[Field, Parameter]]:
+        """Its fields, provided that they lie one after another and are all known."""
+        end = 0
+        for field in self.kind.fields:
+            if not 0 <= field.offset - end < max(field.kind.alignment, self.kind.alignment):
+                break
+            end = field.offset + field.kind.size * math.prod(field.shape)
+        else:
+            if end and self.size - end < self.kind.alignment:
+                labels = (f"the field {field.name} of {self.label}" for field in self.kind.fields)
+                return [(f, by_value(next(labels), self.context, f.kind)) for f in self.kind.fields]
+        cause = "has fields that overlap or that macros hide; pass bytes or a structured NumPy scalar"
+        raise TypeError(f"{self.label} {cause}")
+
+    def _from_fields(self, values: Sequence[Any]) -> bytes:
+        data, members = bytearray(self.size), self._members
+        for (field, member), value in zip(members, _items(values, len(members), self.label), strict=True):
+            for index, each in enumerate(_elements(value, field.shape, member.label)):
+                struct.pack_into(
+                    "=" + member.code, data, field.offset + index * member.size, member.convert(each)
+                )
+        return bytes(data)
+
 
 class Vector(Structure):
     """A vector, given as a sequence of numbers or as its bytes."""
 
     def __init__(self, label: str, context: ContextState, kind: DeviceType) -> None:
-        super().__init__(label, context, kind.size)
+        super().__init__(label, context, kind)
         self.lanes, self.lane = kind.lanes, Number(f"each part of {label}", context, BUILT_IN[kind.scalar])
         self.packer = struct.Struct(f"={kind.lanes}{self.lane.code}{self.lane.size * (kind.lanes == 3)}x")
 
@@ -171,7 +257,7 @@ class Vector(Structure):
                 pass  # The conversion below names the cause.
         if isinstance(value, bytes | bytearray):
             return super().convert(value)
-        if isinstance(value, complex) or getattr(getattr(value, "dtype", None), "kind", "") == "c":
+        if _is_complex(value):
             value = value.real, value.imag
         elif hasattr(value, "tolist"):
             value = value.tolist()
@@ -185,7 +271,7 @@ class Vector(Structure):
 def by_value(label: str, context: ContextState, kind: DeviceType) -> Parameter:
     """The parameter for a scalar, vector or struct."""
     if not kind.scalar:
-        return Structure(label, context, kind.size)
+        return Structure(label, context, kind)
     return (Vector if kind.lanes > 1 else Real if SCALAR_CODES[kind.scalar] in "efd" else Number)(
         label, context, kind
     )
@@ -197,8 +283,10 @@ class LocalPointer(Parameter):
     letters, size, code = "z", 0, "Q"
 
     def convert(self, value: Any) -> int:
-        if not (size := unsigned(value, f"the size in bytes of {self.label}")):
-            raise error(ROUTINE, c.INVALID_ARG_SIZE, f"{self.label} needs at least 1 byte of local memory")
+        size = unsigned(value, f"the size in bytes of {self.label}")
+        if not size and next(iter(self.context.devices.values())).platform.version_number < (3, 1):
+            cause = f"{self.label} needs at least 1 byte of local memory before OpenCL 3.1"
+            raise error(ROUTINE, c.INVALID_ARG_SIZE, cause)
         return size
 
 
@@ -211,6 +299,16 @@ class _ObjectParameter(Parameter):
         self.state_of(value)
         return value  # A wrapper that is released after `setf` must fail the launch.
 
+    def _check_alignment(self, memory: MemoryState, alignment: int) -> None:
+        """A CPU runs kernels on the very memory of MEM_USE_HOST_PTR, and crashes if it is not aligned."""
+        if memory.host_address % alignment and any(
+            device.host_unified_memory and device.type & c.DEVICE_TYPE_CPU
+            for device in self.context.devices.values()
+        ):
+            need = f"{self.label} needs memory aligned to {alignment} bytes"
+            cause = f"{need}, but MEM_USE_HOST_PTR gave the address {memory.host_address:#x}"
+            raise error(ROUTINE, c.INVALID_MEM_OBJECT, cause)
+
 
 class BufferPointer(_ObjectParameter):
     """A `global` or `constant` pointer."""
@@ -220,11 +318,7 @@ class BufferPointer(_ObjectParameter):
     letters = "m"
 
     def __init__(
-        self,
-        label: str,
-        context: ContextState,
-        const: bool = False,
-        pointee: Callable[[], DeviceType | None] = lambda: None,
+        self, label: str, context: ContextState, const: bool = False, pointee: DeviceType | None = None
     ) -> None:
         super().__init__(label, context)
         self.const, self.writes, self.pointee = const, not const, pointee
@@ -243,12 +337,8 @@ class BufferPointer(_ObjectParameter):
         if hasattr(value, "__array__") and getattr(value, "ndim", False):
             raise TypeError(f"{self.label} needs device memory, not a host array; see to_device or buffer_sv")
         buffer: BufferState = self._member(value, BufferState)
-        if buffer.argument_in is None and (pointee := self.pointee()):
-            on_host = all(device.host_unified_memory for device in self.context.devices.values())
-            if on_host and buffer.host_address % pointee.alignment:
-                need = f"{self.label} needs memory aligned to {pointee.alignment} bytes"
-                cause = f"{need}, but MEM_USE_HOST_PTR gave the address {buffer.host_address:#x}"
-                raise error(ROUTINE, c.INVALID_MEM_OBJECT, cause)
+        if buffer.argument_in is None and self.pointee:
+            self._check_alignment(buffer, self.pointee.alignment)
         return buffer
 
 
@@ -259,12 +349,14 @@ class ImageParameter(_ObjectParameter):
 
     def __init__(self, label: str, context: ContextState, type_name: str = "", access: int = 0) -> None:
         super().__init__(label, context)
-        self.type_name = type_name if type_name in _IMAGE_TYPE_NAMES else ""
+        self.access, self.is_depth = access, "_depth" in type_name
+        self.type_name = type_name.replace("_depth", "").replace("_msaa", "")
         self.fragile = self.type_name in ("", "image1d_buffer_t")
         self.writes = access in (c.KERNEL_ARG_ACCESS_WRITE_ONLY, c.KERNEL_ARG_ACCESS_READ_WRITE)
         self.forbidden = {
             c.KERNEL_ARG_ACCESS_READ_ONLY: c.MEM_WRITE_ONLY,
             c.KERNEL_ARG_ACCESS_WRITE_ONLY: c.MEM_READ_ONLY,
+            c.KERNEL_ARG_ACCESS_READ_WRITE: c.MEM_READ_ONLY | c.MEM_WRITE_ONLY,
         }.get(access, 0)
 
     def state_of(self, value: Any) -> ImageState:
@@ -273,6 +365,10 @@ class ImageParameter(_ObjectParameter):
         image: ImageState = self._member(value, ImageState)
         if self.type_name not in ("", image.kind.declared_as):
             raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} cannot be {value!r}")
+        if self.is_depth and image.format[0] != _DEPTH:
+            raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} needs a depth image, not {value!r}")
+        if image.host_address:
+            self._check_alignment(image, image.element_size & -image.element_size)
         if image.flags & self.forbidden:
             cause = f"the access of {self.label} contradicts the flags {image.flags:#x} of {value!r}"
             raise error(ROUTINE, c.INVALID_ARG_VALUE, cause)
@@ -288,7 +384,21 @@ class SamplerParameter(_ObjectParameter):
         return self._member(value, SamplerState)
 
 
-class Undeclared(Parameter):
+class Unusable(_ObjectParameter):
+    """A parameter for which no value is safe."""
+
+    def __init__(self, label: str, context: ContextState, reason: str) -> None:
+        super().__init__(label, context)
+        self.reason = reason
+
+    def state_of(self, value: Any) -> Any:
+        raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} {self.reason}")
+
+    def check_letter(self, letter: str) -> None:
+        self.state_of(None)
+
+
+class Undeclared(_Bytes):
     """A parameter passed by value whose type nothing can tell. Each value must bring its own."""
 
     def convert(self, value: Any) -> Any:
@@ -297,15 +407,9 @@ class Undeclared(Parameter):
         if state_or_none(value) or isinstance(value, DeviceArray) or value is None:
             raise wrong_type(self.label, "a value", value)
         raise TypeError(
-            f"the type of {self.label} is unknown, since the program has no source; pass a NumPy "
+            f"the type of {self.label} is unknown, since no source shows it; pass a NumPy "
             f"scalar such as numpy.float32({value!r}), or use setf"
         )
 
-    def check_letter(self, letter: str) -> None:
-        if letter not in LETTER_TYPES:
-            super().check_letter(letter)
-
-    def convert_as(self, letter: str, value: Any) -> bytes:
-        self.check_letter(letter)
-        number = Number(self.label, self.context, BUILT_IN[LETTER_TYPES[letter]])
-        return struct.pack("=" + number.code, number.convert_as(letter, value))
+    def _takes(self, size: int) -> bool:
+        return True

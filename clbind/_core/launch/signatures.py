@@ -1,17 +1,18 @@
-"""Reads a kernel's parameters from the driver, and from the source where the driver does not know."""
+"""Makes a kernel's parameters from what was settled at its build, and reads its limits."""
 
 from __future__ import annotations
 
-from copy import copy
-from functools import cache, partial
-from typing import NamedTuple
+from functools import partial
 
 from ..._native import constants as c
-from ..._native.errors import error
+from ..._native.devices import DeviceState
 from ..._native.extension import NULL, ffi, lib
-from ..._native.info import query, text, uint, ulong
+from ..._native.info import query, size_t, uint, ulong
+from ..._schedule.context import ContextState
 from ..program import ProgramState
-from . import probe
+from . import declarations
+from .declarations import Declared
+from .geometry import Limits
 from .parameters import (
     BufferPointer,
     ImageParameter,
@@ -19,107 +20,87 @@ from .parameters import (
     Parameter,
     SamplerParameter,
     Undeclared,
+    Unusable,
     by_value,
 )
-from .types import DeviceType, built_in
+from .settling import Settled
+from .types import QUEUE, SAMPLER, DeviceType
 
-_SPACES = {
-    c.KERNEL_ARG_ADDRESS_GLOBAL: "global ",
-    c.KERNEL_ARG_ADDRESS_CONSTANT: "constant ",
-    c.KERNEL_ARG_ADDRESS_LOCAL: "local ",
-}
+_INVALID_DEVICE_QUEUE = -70
 
 
-class _Declared(NamedTuple):
-    name: str
-    type_name: str
-    space: str
-    access: int
-    const: bool
-
-    @property
-    def is_image(self) -> bool:
-        return self.access != c.KERNEL_ARG_ACCESS_NONE and not self.type_name.endswith("*")
+def _device_queue(label: str, context: ContextState) -> Parameter:
+    return Unusable(label, context, "needs a device queue, which clbind cannot make")
 
 
-def _ask(kernel: int, count: int) -> list[_Declared] | None:
-    """The declarations, unless the driver has none."""
-    if count and (code := lib.clGetKernelArgInfo(kernel, 0, c.KERNEL_ARG_NAME, 0, NULL, ffi.new("size_t *"))):
-        if code != c.KERNEL_ARG_INFO_NOT_AVAILABLE:
-            raise error("clGetKernelArgInfo", code)
-        return None
-    return [
-        _Declared(
-            text(ask(name=c.KERNEL_ARG_NAME)),
-            text(ask(name=c.KERNEL_ARG_TYPE_NAME)),
-            _SPACES.get(uint(ask(name=c.KERNEL_ARG_ADDRESS_QUALIFIER)), ""),
-            uint(ask(name=c.KERNEL_ARG_ACCESS_QUALIFIER)),
-            bool(ulong(ask(name=c.KERNEL_ARG_TYPE_QUALIFIER)) & c.KERNEL_ARG_TYPE_CONST),
-        )
-        for ask in (partial(query, lib.clGetKernelArgInfo, kernel, index) for index in range(count))
-    ]
-
-
-def _sounded(kernel: int, index: int, label: str, program: ProgramState) -> Parameter:
+def _sounded(kernel: int, index: int, label: str, context: ContextState) -> Parameter:
     """A parameter with no declaration, told apart by the harmless values that the driver refuses for it."""
-    size, context = ffi.sizeof("cl_mem"), program.context
+    size = ffi.sizeof("cl_mem")
     zero, absent = (lib.clSetKernelArg(kernel, index, size, value) for value in (bytes(size), NULL))
     if zero == c.INVALID_MEM_OBJECT:
         return ImageParameter(label, context)
     if zero == c.INVALID_SAMPLER:
         return SamplerParameter(label, context)
+    if zero == _INVALID_DEVICE_QUEUE:
+        return _device_queue(label, context)
     if absent:
         return Undeclared(label, context)
     return LocalPointer(label, context) if zero else BufferPointer(label, context)
 
 
-def _pointee(program: ProgramState, kernel: str, type_name: str) -> DeviceType | None:
-    name = type_name.removesuffix("*").strip()
-    if name == "void" or name == type_name or "[" in name or "*" in name:
-        return None
-    return built_in(name) or probe.resolve(program, kernel, [name]).get(name)
+def _declared(each: Declared, kind: DeviceType | None, position: str, context: ContextState) -> Parameter:
+    prefix = "pipe " if each.is_pipe else "" if each.has_access else each.space
+    label = f"{position} ({prefix}{each.type_name} {each.name})"
+    if each.is_pipe:
+        return Unusable(label, context, "needs a pipe, which clbind cannot make")
+    if each.has_access:
+        return ImageParameter(label, context, kind.scalar if kind else "", each.access)
+    if each.space == "local ":
+        return LocalPointer(label, context)
+    if each.space:
+        const = bool(each.qualifiers & c.KERNEL_ARG_TYPE_CONST) or each.space == "constant "
+        return BufferPointer(label, context, const, kind)
+    if kind == QUEUE:
+        return _device_queue(label, context)
+    if kind == SAMPLER:
+        if each.type_name != "sampler_t" and context.quirks.misses_sampler_typedefs:
+            return Unusable(
+                label, context, "is a typedef of sampler_t, which crashes this driver; write sampler_t"
+            )
+        return SamplerParameter(label, context)
+    return by_value(label, context, kind) if kind else Undeclared(label, context)
 
 
-def _read(kernel: int, name: str, program: ProgramState) -> list[Parameter]:
-    count, context = uint.ask(lib.clGetKernelInfo, kernel, c.KERNEL_NUM_ARGS), program.context
-    declared = _ask(kernel, count)
-    if declared is None and program.source and (twin := next(probe.rebuilt(program, name, ""), None)):
-        declared = _ask(twin.create_kernel(name), count)  # It was built without argument info.
+def _parameters(kernel: int, name: str, program: ProgramState) -> list[Parameter]:
+    context = program.context
+    declared, types = program.settled.get(name) or Settled(declarations.of_kernel(kernel), {})
+    count = uint.ask(lib.clGetKernelInfo, kernel, c.KERNEL_NUM_ARGS)
+    positions = [f"argument {index} of {name}" for index in range(count)]
     if declared is None:
-        return [_sounded(kernel, index, f"argument {index} of {name}", program) for index in range(count)]
-
-    values = {each.type_name for each in declared if not each.space and not each.is_image}
-    own = sorted(each for each in values if each != "sampler_t" and not built_in(each))
-    types = {"sampler_t": probe.SAMPLER} | (probe.resolve(program, name, own) if own else {})
-    recipe = copy(program)  # The program keeps its parameters, so they must not keep it in turn.
-    recipe.declarations = {}
-    parameters: list[Parameter] = []
-    for index, each in enumerate(declared):
-        space = "" if each.is_image else each.space
-        label = f"argument {index} of {name} ({space}{each.type_name} {each.name})"
-        kind = built_in(each.type_name) or types.get(each.type_name)
-        if each.is_image:
-            parameters.append(ImageParameter(label, context, each.type_name, each.access))
-        elif space == "local ":
-            parameters.append(LocalPointer(label, context))
-        elif space:
-            pointee = cache(partial(_pointee, recipe, name, each.type_name))
-            parameters.append(BufferPointer(label, context, each.const or space == "constant ", pointee))
-        elif kind is probe.SAMPLER:
-            parameters.append(SamplerParameter(label, context))
-        else:
-            parameters.append(by_value(label, context, kind) if kind else Undeclared(label, context))
-    return parameters
+        return [_sounded(kernel, index, position, context) for index, position in enumerate(positions)]
+    bits = next(iter(context.devices.values())).address_bits
+    return [
+        _declared(each, each.built_in_type(bits) or types.get(each.question), position, context)
+        for each, position in zip(declared, positions, strict=True)
+    ]
 
 
-def parameters_of(kernel: int, program: ProgramState) -> tuple[str, list[Parameter], dict[int, int]]:
-    """A kernel's name, its parameters, and the local memory that its body uses on each device."""
-    name = text(query(lib.clGetKernelInfo, kernel, name=c.KERNEL_FUNCTION_NAME))
-    if name not in program.declarations:
-        # Asked first, since the answer counts the local arguments once any are set.
-        ask = partial(query, lib.clGetKernelWorkGroupInfo, kernel, name=c.KERNEL_LOCAL_MEM_SIZE)
-        devices = program.options or program.device_handles()
-        static = {device: ulong(ask(device)) for device in devices}
-        program.declarations[name] = _read(kernel, name, program), static
-    parameters, static = program.declarations[name]
-    return name, parameters, static
+def _limits(kernel: int, program: ProgramState, device: DeviceState) -> Limits:
+    ask = partial(query, lib.clGetKernelWorkGroupInfo, kernel, device.handle)
+    understated = program.context.quirks.understates_group_size
+    return Limits(
+        local_memory=ulong(ask(name=c.KERNEL_LOCAL_MEM_SIZE)),
+        most_items=device.max_work_group_size if understated else size_t(ask(name=c.KERNEL_WORK_GROUP_SIZE)),
+        required=tuple(size_t.each(ask(name=c.KERNEL_COMPILE_WORK_GROUP_SIZE))),
+        uniform=not device.has_non_uniform_groups or program.needs_uniform_groups(device),
+    )
+
+
+def parameters_of(kernel: int, program: ProgramState) -> tuple[str, list[Parameter], dict[int, Limits]]:
+    """A kernel's name, its parameters, and its limits on each device that it is built for."""
+    if (name := declarations.name_of(kernel)) not in program.declarations:
+        # Asked first, since the local memory counts the arguments once any are set.
+        limits = {device.handle: _limits(kernel, program, device) for device in program.built_devices()}
+        program.declarations[name] = _parameters(kernel, name, program), limits
+    parameters, limits = program.declarations[name]
+    return name, parameters, limits

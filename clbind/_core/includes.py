@@ -1,0 +1,92 @@
+"""The files that a source includes, read at its build so that later changes to them do not matter."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from .._native.options import portable_words
+
+_COMMENT = re.compile(rb"""("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)""")
+_INCLUDE = re.compile(rb"""^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+(?=[ \t\r]*$))""", re.MULTILINE)
+_ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
+_MOST_FILES, _MOST_INLINED, _DEEPEST = 4096, 1 << 26, 200
+
+
+def _code(text: bytes) -> bytes:
+    """The text without comments and line continuations."""
+    joined = re.sub(rb"\\\r?\n", b"", text.removeprefix(b"\xef\xbb\xbf"))
+    return _COMMENT.sub(lambda found: found[1] or b" ", joined)
+
+
+class Includes:
+    """A source and all that it may include, whichever way its conditionals go."""
+
+    def __init__(
+        self, source: bytes, folder: str | None, options: str, embedded: Mapping[str, bytes]
+    ) -> None:
+        self._options, self._embedded = os.fsencode(options), embedded
+        self._folders = [folder] if folder else []
+        portable_words(options, self._note_folder)
+        self._folders.append(os.curdir)
+        self.files = {"": _code(source)}  # by path, or by the name of an embedded header
+        self._targets: dict[tuple[str, bytes], str] = {}  # by the including file and the directive's operand
+        pending = [""]
+        while pending and len(self.files) < _MOST_FILES:
+            for operand in _INCLUDE.findall(self.files[includer := pending.pop()]):
+                if found := self._find(includer, operand):
+                    path = self._targets[includer, operand] = found[0]
+                    if path not in self.files:
+                        self.files[path] = _code(found[1])
+                        pending.append(path)
+
+    def _note_folder(self, folder: str) -> str:
+        self._folders.append(folder)
+        return ""
+
+    def _find(self, includer: str, operand: bytes) -> tuple[str, bytes] | None:
+        if operand[:1] not in b'"<':  # a macro, which can be followed if it has one plain value
+            definition = rb"""(?:#[ \t]*define[ \t]+%b[ \t]|-D[\s"']*%b=)[ \t\\"'<]*([^\s\\"'>]+)"""
+            values = set(re.findall(definition % (operand, operand), self.text + b"\n" + self._options))
+            operand = b'"%b"' % (values.pop() if len(values) == 1 else b"")
+        name = os.fsdecode(operand[1:-1])
+        beside = [os.path.dirname(includer)] if includer and operand[:1] == b'"' else []
+        for key in (os.path.normpath(os.path.join(each, name)) for each in [*beside, ""]):
+            if key in self._embedded:
+                return key, self._embedded[key]
+        for path in (os.path.join(each, name) for each in beside + self._folders):
+            if os.path.isfile(path):
+                with suppress(OSError), open(path, "rb") as file:
+                    return os.path.realpath(path), file.read()
+        return None
+
+    @property
+    def text(self) -> bytes:
+        """Each file once, for searching."""
+        return b"\n".join(self.files.values())
+
+    def inlined(self) -> bytes | None:
+        """The source with each file in place of its `#include`, unless that is too large."""
+        room, numbers = _MOST_INLINED, {path: number for number, path in enumerate(self.files)}
+
+        def expand(path: str, chain: tuple[str, ...]) -> bytes:
+            nonlocal room
+            room -= len(self.files[path]) + 256
+            if room < 0 or len(chain) > _DEEPEST:
+                raise OverflowError
+
+            def replace(found: re.Match[bytes]) -> bytes:
+                if (target := self._targets.get((path, found[1]))) is None:
+                    return found[0]
+                return b"" if target in chain else expand(target, (*chain, target))
+
+            text, once = _ONCE.subn(b"", self.files[path])
+            text, guard = _INCLUDE.sub(replace, text) + b"\n", b"clbind_once_%d" % numbers[path]
+            return b"#ifndef %b\n#define %b\n%b#endif\n" % (guard, guard, text) if once else text
+
+        try:
+            return expand("", ())
+        except OverflowError:
+            return None
