@@ -10,6 +10,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 from .._native import constants as c
@@ -114,7 +115,9 @@ class _InPlace(Step):
             code = self._attempt(False)  # An include or a macro may hide such a kernel.
         if code != c.INVALID_OPERATION:
             program.options.update({device.handle: self.options for device in self._devices})
-            program.recipe, program.settled_for, program.settled, program.declarations = recipe, None, {}, {}
+            succeeded = program.succeeded_on(self._devices) if code else list(self._devices)
+            program.ready = [each for each in program.ready or () if each not in self._devices] + succeeded
+            program.recipe, program.settled_for = recipe if succeeded else program.recipe, None
         return code, program
 
 
@@ -139,7 +142,7 @@ def compiling(
 
 
 def _linkable(program: ProgramState, device: DeviceState) -> bool:
-    if program.source and program.build_status(device) != c.BUILD_SUCCESS:
+    if (program.source or program.inputs) and device not in program.built_devices():
         return False  # Oclgrind has no binary type for it yet, and answers with garbage.
     return program.binary_type(device) in (
         c.PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
@@ -160,6 +163,16 @@ class Linking(Step):
         if not inputs:
             raise error(self.routine, c.INVALID_VALUE, "the list of programs is empty")
 
+    def _align_devices(self) -> None:
+        """Link for the devices that all inputs start with, which may be more than were asked for."""
+        lists = [part.ready or part.own_devices() for part in self._inputs]
+        columns = takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))
+        shared = [column[0] for column in columns]
+        if not set(self._devices) <= set(shared):
+            cause = "this driver needs every input to be compiled for the same list of devices"
+            raise error(self.routine, c.INVALID_OPERATION, cause)
+        self._devices = shared[: max(map(shared.index, self._devices)) + 1]
+
     def _work(self) -> tuple[int, ProgramState | None]:
         for part in self._inputs:
             part.check_idle(self.routine, c.INVALID_OPERATION)
@@ -168,6 +181,8 @@ class Linking(Step):
         self._devices = [device for device in ready if True in ready[device]]
         if not self._devices or {True, False} in ready.values():
             return c.INVALID_OPERATION, None
+        if self._context.quirks.links_by_position:
+            self._align_devices()
         handles, given = [each.handle for each in self._devices], [each.handle for each in self._inputs]
         with driver_options(self.options, None, False) as words:
             arguments = self._context.handle, len(handles), handles, words or NULL, len(given), given, NULL, 0
@@ -177,4 +192,5 @@ class Linking(Step):
         linked = ProgramState.new(raw, self._context)  # A failed link may make one too, for its log.
         linked.inputs = [each for part in self._inputs for each in part.inputs or [(part, part.recipe)]]
         linked.options = dict.fromkeys(handles, self.options)
+        linked.ready = linked.succeeded_on(self._devices) if status[0] else list(self._devices)
         return status[0], linked

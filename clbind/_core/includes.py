@@ -11,6 +11,8 @@ from .._native.options import portable_words
 
 _COMMENT = re.compile(rb"""("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)""")
 _INCLUDE = re.compile(rb"""^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+(?=[ \t\r]*$))""", re.MULTILINE)
+_COMPUTED = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.MULTILINE)
+_HEADER_SUFFIXES = ".h", ".cl", ".clh", ".hpp", ".inc", ".c"
 _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _MOST_FILES, _MOST_INLINED, _DEEPEST = 4096, 1 << 26, 200
 
@@ -41,6 +43,23 @@ class Includes:
                     if path not in self.files:
                         self.files[path] = _code(found[1])
                         pending.append(path)
+        files = self.files.items()
+        lost = any(
+            (path, name) not in self._targets for path, text in files for name in _COMPUTED.findall(text)
+        )
+        # Where macros hide a file's name, any header in the folders may be the one.
+        self.suspects = self._headers_in_folders() if lost else {}
+
+    def _headers_in_folders(self) -> dict[str, tuple[int, int]]:
+        """The time and size of each, by its path."""
+        found = {}
+        for folder in [*self._folders, *map(os.path.dirname, self.files)]:
+            with suppress(OSError):
+                for name in os.listdir(folder):
+                    if name.endswith(_HEADER_SUFFIXES):
+                        status = os.stat(path := os.path.abspath(os.path.join(folder, name)))
+                        found[path] = status.st_mtime_ns, status.st_size
+        return found
 
     def _note_folder(self, folder: str) -> str:
         self._folders.append(folder)

@@ -19,6 +19,7 @@ from .includes import Includes
 from .sources import is_truncated
 
 _programs: Registry[ProgramState] = Registry()
+_LOST = b"#error the included files have changed"
 
 
 class Recipe:
@@ -41,9 +42,10 @@ class Recipe:
 
     def source_as_built(self) -> bytes:
         """The source, with the included files written into it if they have changed or gone since."""
-        if self._read().files == self.includes.files:
-            return self.source
-        return self.includes.inlined() or b"#error the included files have changed"
+        then, now = self.includes, self._read()
+        if not then.suspects.items() <= now.suspects.items():
+            return _LOST
+        return self.source if now.files == then.files else then.inlined() or _LOST
 
 
 def _needs_uniform_groups(options: str) -> bool:
@@ -62,6 +64,7 @@ class ProgramState(State):
     ) -> None:
         self.handle, self.context, self.source, self.folder = handle, context, source, folder
         self.options: dict[int, str] = {}  # the caller's, by device
+        self.ready: list[DeviceState] | None = None  # where clbind has built it; PoCL has one status for all
         self.recipe: Recipe | None = None  # of the last build or compilation of its source
         self.inputs: list[tuple[ProgramState, Recipe | None]] = []  # the compiled objects, if it was linked
         self.builds: WeakSet[object] = WeakSet()  # the one that is under way
@@ -104,18 +107,30 @@ class ProgramState(State):
         """The devices for which its last build, compilation or link succeeded."""
         if self.is_disowned:
             return list(self.context.devices.values())
-        devices = [self.context.devices[each] for each in self.options] or self.own_devices()
-        return [device for device in devices if self.build_status(device) == c.BUILD_SUCCESS]
+        return self.succeeded_on(self.own_devices()) if self.ready is None else self.ready
+
+    def succeeded_on(self, devices: Iterable[DeviceState]) -> list[DeviceState]:
+        """Those of the devices for which the driver reports success."""
+        asked = ((each, sint(self._build_info(each, c.PROGRAM_BUILD_STATUS))) for each in devices)
+        return [device for device, status in asked if status == c.BUILD_SUCCESS]
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        """Those of all the sources that it is made of."""
+        return [self.recipe] if self.recipe else [recipe for _, recipe in self.inputs if recipe]
 
     def needs_uniform_groups(self, device: DeviceState) -> bool:
         """Whether it is known to be compiled so that the local size must divide the global size."""
         if self.source:
             return _needs_uniform_groups(self.build_options(device))
-        return any(recipe and _needs_uniform_groups(recipe.options) for _, recipe in self.inputs)
+        return any(_needs_uniform_groups(recipe.options) for recipe in self.recipes)
 
     def build_info(self, device: DeviceState, name: int) -> bytes:
         if self.builds and name == c.PROGRAM_BUILD_STATUS:  # PoCL would block until the end
             return sint.encode(c.BUILD_IN_PROGRESS)
+        return self._build_info(device, name)
+
+    def _build_info(self, device: DeviceState, name: int) -> bytes:
         return query(lib.clGetProgramBuildInfo, self.handle, device.handle, name=name)
 
     def build_status(self, device: DeviceState) -> int:
@@ -147,7 +162,9 @@ class ProgramState(State):
         raw = c.INVALID_KERNEL_NAME if "\0" in name else lib.clCreateKernel(self.handle, name.encode())
         if raw == c.INVALID_KERNEL_NAME:
             if any(self.build_status(device) == c.BUILD_SUCCESS for device in self.context.devices.values()):
-                raise error(routine, raw, f"there is no kernel {name!r} among {self.kernel_names()}")
+                if name in (known := self.kernel_names()):
+                    raise error(routine, raw, f"{name!r} calls a function that the driver lacks")
+                raise error(routine, raw, f"there is no kernel {name!r} among {known}")
             raw = c.INVALID_PROGRAM_EXECUTABLE
         if raw < 0:
             raise error(routine, raw, f"the kernel {name!r} needs a program that has been built")

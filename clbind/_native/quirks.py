@@ -24,8 +24,10 @@ class Quirks(NamedTuple):
     drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
     misses_sampler_typedefs: bool = False  # It takes such a parameter for plain data, and crashes.
+    trusts_alignment: bool = False  # Kernels crash on MEM_USE_HOST_PTR memory that is not aligned for a cast.
 
     # PoCL 3.1 and 5.0
+    links_by_position: bool = False  # It aborts unless a link's devices are the first ones of each input.
     broken_buffer_images: bool = False  # It crashes on filling or copying an image that lies in a buffer.
     broken_sub_buffer_copies: bool = False  # It crashes on a sub-buffer in a rectangle or image copy.
 
@@ -56,6 +58,8 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 drops_sub_devices=True,
                 slow_blocking_calls=True,
                 misses_sampler_typedefs=True,
+                trusts_alignment=True,
+                links_by_position=old,
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,
             )

@@ -8,13 +8,13 @@ A large stack costs address space only, until it is used.
 import ctypes
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 _LARGEST = 1 << 30
 _Attributes = ctypes.c_size_t * 16  # room for any system's `pthread_attr_t`
-_changing = threading.RLock()  # or an overlapping call would take the large size for the one to restore
+_calls: set[object] = set()  # those under way, of which the last restores the size
 
 
 def _affordable_size() -> int:
@@ -31,25 +31,29 @@ def _affordable_size() -> int:
     return 0
 
 
+def _default_size(wanted: int = 0) -> int:
+    """Set the size for threads that ask for none, if one is given, and return the former. Only glibc can."""
+    process, attributes, size = ctypes.PyDLL(None), _Attributes(), ctypes.c_size_t()
+    if hasattr(process, "pthread_getattr_default_np") and not process.pthread_getattr_default_np(attributes):
+        process.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+        if wanted and not process.pthread_attr_setstacksize(attributes, ctypes.c_size_t(wanted)):
+            process.pthread_setattr_default_np(attributes)
+        process.pthread_attr_destroy(attributes)
+    return size.value
+
+
+_usual_size = cache(_default_size)
+
+
 @contextmanager
 def large_stacks() -> Iterator[None]:
     """Enlarge the stacks of the threads that start meanwhile and ask for no size of their own."""
-    wanted = _affordable_size()
-    if not wanted or not hasattr(process := ctypes.PyDLL(None), "pthread_setattr_default_np"):
+    usual, call = _usual_size(), object()
+    try:
+        _calls.add(call)
+        _default_size(max(_affordable_size(), usual))
         yield
-        return
-    attributes, usual = _Attributes(), ctypes.c_size_t()
-
-    def set_default(size: int) -> None:
-        process.pthread_attr_setstacksize(attributes, ctypes.c_size_t(size))
-        process.pthread_setattr_default_np(attributes)
-
-    with _changing:
-        process.pthread_getattr_default_np(attributes)
-        process.pthread_attr_getstacksize(attributes, ctypes.byref(usual))
-        try:
-            set_default(max(wanted, usual.value))
-            yield
-        finally:
-            set_default(usual.value)
-            process.pthread_attr_destroy(attributes)
+    finally:
+        _calls.discard(call)
+        if not _calls:
+            _default_size(usual)

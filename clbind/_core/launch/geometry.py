@@ -27,6 +27,7 @@ _MOST_ITEMS = SIZE_MAX >> 1
 class Limits(NamedTuple):
     """What a kernel asks of a launch on one device."""
 
+    kernel: str  # its name
     local_memory: int  # that its body uses
     most_items: int  # in a group
     required: tuple[int, ...]  # its reqd_work_group_size, or zeros
@@ -48,7 +49,9 @@ def work_size(size: Any, what: str) -> tuple[int, ...]:
 
 def _check_required(limits: Limits, group: tuple[int, ...], routine: str) -> None:
     if any(limits.required) and (*group, 1, 1)[:3] != limits.required:
-        cause = f"the local size {group} is not the kernel's reqd_work_group_size {limits.required}"
+        cause = (
+            f"the local size {[*group]} is not {limits.kernel}'s reqd_work_group_size {[*limits.required]}"
+        )
         raise error(routine, c.INVALID_WORK_GROUP_SIZE, cause)
 
 
@@ -65,7 +68,7 @@ def checked_group(device: DeviceState, limits: Limits, local_size: Any) -> Group
         raise error(ROUTINE, c.INVALID_WORK_ITEM_SIZE, cause)
     _check_required(limits, group, ROUTINE)
     if prod(group) > limits.most_items:
-        cause = f"the local size {group} exceeds the kernel's work_group_size of {limits.most_items}"
+        cause = f"the local size {[*group]} exceeds {limits.kernel}'s work_group_size of {limits.most_items}"
         raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
     return group
 
@@ -85,13 +88,17 @@ def geometry(device: DeviceState, limits: Limits, global_size: Any, group: Group
         cause = f"the global size {items} must fit the device's size_t, and come to less than 2**63"
         raise error(ROUTINE, c.INVALID_GLOBAL_WORK_SIZE, cause)
     origin = zeros = _ZEROS[dimensions]
+    if group is None and any(limits.required):  # Some drivers would refuse to choose it.
+        _check_required(limits, group := limits.required[:dimensions], ROUTINE)
     if group is None:
         group = zeros
     elif len(group) != dimensions:
         cause = f"the local size {group} must match the global size {items} in length"
         raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)
-    elif limits.uniform and count and any(map(mod, items, group)):
-        cause = f"the local size {group} must divide the global size {items}"
+    elif not count:
+        items = zeros  # Intel's runtime would have the local size divide the other lengths.
+    elif limits.uniform and any(map(mod, items, group)):
+        cause = f"the local size {[*group]} of {limits.kernel} must divide the global size {[*items]}"
         if device.has_non_uniform_groups:
             cause += ", unless the program is built with -cl-std=CL2.0 or later"
         raise error(ROUTINE, c.INVALID_WORK_GROUP_SIZE, cause)

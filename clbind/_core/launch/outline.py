@@ -109,6 +109,7 @@ class Outlines:
 
     def __init__(self, text: str, options: str) -> None:
         self._macros = set(_MACRO.findall(f"{text}\n{options}"))
+        self.has_struct_macros = bool(re.search(r"#[ \t]*define\b.*\b(?:struct|union)\b", text))
         self._definitions: dict[str, list[tuple[int, Sequence[_Item]]]] = defaultdict(list)
         self._known: dict[str, Outline] = {"void": Outline(0, "incomplete")}
         for _, items in _groups(text):

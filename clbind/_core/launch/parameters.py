@@ -318,10 +318,16 @@ class BufferPointer(_ObjectParameter):
     letters = "m"
 
     def __init__(
-        self, label: str, context: ContextState, const: bool = False, pointee: DeviceType | None = None
+        self,
+        label: str,
+        context: ContextState,
+        const: bool = False,
+        pointee: DeviceType | None = None,
+        alignment: int = 1,
     ) -> None:
         super().__init__(label, context)
         self.const, self.writes, self.pointee = const, not const, pointee
+        self.alignment = alignment
         self.accepted: set[object] = set()  # the dtypes that have passed `DeviceArray._check`
 
     def convert(self, value: Any) -> Any:
@@ -337,8 +343,8 @@ class BufferPointer(_ObjectParameter):
         if hasattr(value, "__array__") and getattr(value, "ndim", False):
             raise TypeError(f"{self.label} needs device memory, not a host array; see to_device or buffer_sv")
         buffer: BufferState = self._member(value, BufferState)
-        if buffer.argument_in is None and self.pointee:
-            self._check_alignment(buffer, self.pointee.alignment)
+        if buffer.argument_in is None:
+            self._check_alignment(buffer, self.alignment)
         return buffer
 
 

@@ -138,5 +138,5 @@ def _answer(outline: Outline, numbers: Iterator[int]) -> tuple[DeviceType, tuple
     if number:
         return list(_VALUES.values())[number - 1], shape
     fields.sort(key=lambda field: field.offset)
-    keyword = "struct" if outline.keyword == "incomplete" else outline.keyword
+    keyword = "" if outline.keyword == "incomplete" else outline.keyword
     return DeviceType(sizes[-1], alignment, keyword=keyword, fields=tuple(fields)), shape

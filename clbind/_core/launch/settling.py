@@ -65,7 +65,8 @@ class _Unit:
         """What to ask. With more caution less is asked, of what the text may have shown wrongly."""
         for question, needed in asked.items():
             outline = self.outlines.of(question.name)
-            if needed or (caution < 2 and outline.keyword != "incomplete"):
+            may_be_complete = self.outlines.has_struct_macros and not caution
+            if needed or (may_be_complete if outline.keyword == "incomplete" else caution < 2):
                 yield question, Outline(keyword=outline.keyword) if caution else outline
 
 
@@ -117,11 +118,11 @@ def _own_names(declared: list[Declared] | None, device: DeviceState) -> _Asked:
     return asked
 
 
-def _settled(program: ProgramState, device: DeviceState, recipes: list[Recipe]) -> dict[str, Settled]:
+def _settled(program: ProgramState, device: DeviceState) -> dict[str, Settled]:
     kernels = declarations.of_program(program)
     if all(each is not None and not _own_names(each, device) for each in kernels.values()):
         return {name: Settled(each, {}) for name, each in kernels.items()}
-    units = [_Unit(recipe) for recipe in recipes]
+    units = [_Unit(recipe) for recipe in program.recipes]
     # Without argument info a twin has to tell the names, and it may as well answer for the likely ones.
     lacks_info = None in kernels.values()
     if lacks_info and (twin := _probe(program, device, {unit: unit.likely_questions() for unit in units})):
@@ -153,11 +154,13 @@ def _agreed(units: list[_Unit]) -> dict[Question, DeviceType]:
 
 def settle(program: ProgramState, device: DeviceState) -> None:
     """Settle a program that has just been built or linked for a device."""
-    recipes = [program.recipe] if program.recipe else [recipe for _, recipe in program.inputs if recipe]
-    if recipes and program.binary_type(device) == c.PROGRAM_BINARY_TYPE_EXECUTABLE:
-        code = last_error.code
-        program.settled = _settled(program, device, recipes)
-        last_error.code = code  # A probe that failed is not the caller's error.
+    if program.recipe:
+        has_kernels = program.recipe.headers is None
+    else:
+        has_kernels = bool(program.recipes) and "-create-library" not in program.build_options(device)
+    code = last_error.code
+    program.settled = _settled(program, device) if has_kernels else {}
+    last_error.code = code  # A probe that failed is not the caller's error.
     program.declarations = {}
     program.settled_for = device, program.options_in_driver(device)
 
@@ -168,10 +171,9 @@ def settle_foreign(program: ProgramState) -> None:
         return
     if (last := program.settled_for) and last[1] == program.options_in_driver(last[0]):
         return
+    if last:
+        program.options, program.ready = {}, None
     for device in program.built_devices()[:1]:
-        if last:
-            program.options.clear()
-        program.settled = {}
         if program.source and (last or not program.recipe):
             compiled = program.binary_type(device) == c.PROGRAM_BINARY_TYPE_COMPILED_OBJECT
             program.recipe = None

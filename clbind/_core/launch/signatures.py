@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from functools import partial
 
 from ..._native import constants as c
 from ..._native.devices import DeviceState
+from ..._native.errors import OpenCLError, last_error
 from ..._native.extension import NULL, ffi, lib
 from ..._native.info import query, size_t, uint, ulong
 from ..._schedule.context import ContextState
@@ -24,9 +27,10 @@ from .parameters import (
     by_value,
 )
 from .settling import Settled
-from .types import QUEUE, SAMPLER, DeviceType
+from .types import BUILT_IN, QUEUE, SAMPLER, DeviceType
 
 _INVALID_DEVICE_QUEUE = -70
+_HEAP_ALIGNMENT = 16
 
 
 def _device_queue(label: str, context: ContextState) -> Parameter:
@@ -48,7 +52,17 @@ def _sounded(kernel: int, index: int, label: str, context: ContextState) -> Para
     return LocalPointer(label, context) if zero else BufferPointer(label, context)
 
 
-def _declared(each: Declared, kind: DeviceType | None, position: str, context: ContextState) -> Parameter:
+def _assumed_alignment(program: ProgramState) -> int:
+    """What a pointer to no known type needs: that of the widest type in the source, if there is one."""
+    if not program.context.quirks.trusts_alignment:
+        return 1
+    words = {word for recipe in program.recipes for word in re.findall(rb"\w+", recipe.includes.text)}
+    named = (kind.alignment for name, kind in BUILT_IN.items() if name.encode() in words)
+    return max(named, default=_HEAP_ALIGNMENT)
+
+
+def _declared(each: Declared, kind: DeviceType | None, position: str, program: ProgramState) -> Parameter:
+    context = program.context
     prefix = "pipe " if each.is_pipe else "" if each.has_access else each.space
     label = f"{position} ({prefix}{each.type_name} {each.name})"
     if each.is_pipe:
@@ -59,7 +73,9 @@ def _declared(each: Declared, kind: DeviceType | None, position: str, context: C
         return LocalPointer(label, context)
     if each.space:
         const = bool(each.qualifiers & c.KERNEL_ARG_TYPE_CONST) or each.space == "constant "
-        return BufferPointer(label, context, const, kind)
+        return BufferPointer(
+            label, context, const, kind, kind.alignment if kind else _assumed_alignment(program)
+        )
     if kind == QUEUE:
         return _device_queue(label, context)
     if kind == SAMPLER:
@@ -80,15 +96,16 @@ def _parameters(kernel: int, name: str, program: ProgramState) -> list[Parameter
         return [_sounded(kernel, index, position, context) for index, position in enumerate(positions)]
     bits = next(iter(context.devices.values())).address_bits
     return [
-        _declared(each, each.built_in_type(bits) or types.get(each.question), position, context)
+        _declared(each, each.built_in_type(bits) or types.get(each.question), position, program)
         for each, position in zip(declared, positions, strict=True)
     ]
 
 
-def _limits(kernel: int, program: ProgramState, device: DeviceState) -> Limits:
+def _limits(kernel: int, name: str, program: ProgramState, device: DeviceState) -> Limits:
     ask = partial(query, lib.clGetKernelWorkGroupInfo, kernel, device.handle)
     understated = program.context.quirks.understates_group_size
     return Limits(
+        kernel=name,
         local_memory=ulong(ask(name=c.KERNEL_LOCAL_MEM_SIZE)),
         most_items=device.max_work_group_size if understated else size_t(ask(name=c.KERNEL_WORK_GROUP_SIZE)),
         required=tuple(size_t.each(ask(name=c.KERNEL_COMPILE_WORK_GROUP_SIZE))),
@@ -96,11 +113,22 @@ def _limits(kernel: int, program: ProgramState, device: DeviceState) -> Limits:
     )
 
 
+def _limits_by_device(kernel: int, name: str, program: ProgramState) -> Iterator[tuple[int, Limits]]:
+    code = last_error.code
+    for device in program.built_devices():
+        try:
+            yield device.handle, _limits(kernel, name, program, device)
+        except OpenCLError as failure:  # PoCL reports one status for all devices, built or not.
+            if failure.code != c.INVALID_KERNEL:
+                raise
+            last_error.code = code
+
+
 def parameters_of(kernel: int, program: ProgramState) -> tuple[str, list[Parameter], dict[int, Limits]]:
     """A kernel's name, its parameters, and its limits on each device that it is built for."""
     if (name := declarations.name_of(kernel)) not in program.declarations:
         # Asked first, since the local memory counts the arguments once any are set.
-        limits = {device.handle: _limits(kernel, program, device) for device in program.built_devices()}
+        limits = dict(_limits_by_device(kernel, name, program))
         program.declarations[name] = _parameters(kernel, name, program), limits
     parameters, limits = program.declarations[name]
     return name, parameters, limits
