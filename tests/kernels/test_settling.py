@@ -80,7 +80,8 @@ def test_one_extra_build_at_most_and_none_at_a_launch(ctx, queue, compilations):
     source = "".join(
         f"typedef float t{i}; {PUT.replace('real', f't{i}').replace('put', f'k{i}')}" for i in range(3)
     )
-    source += "typedef struct hidden opaque; typedef void blank; kernel void o(global opaque *a, global blank *b) {}"
+    source += "typedef struct hidden opaque; typedef void blank;"
+    source += "kernel void o(global opaque *a, global blank *b) {}"
     program = ctx.build_program(source)
     assert len(compilations) == 3
     assert [put(program, queue, name=f"k{i}") for i in range(3)] == [3] * 3

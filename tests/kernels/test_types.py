@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from support import driver_of
+from support import download, driver_of
 
 import clbind as cl
 
@@ -184,12 +184,24 @@ def test_a_typedef_of_a_sampler(ctx, queue, device):
         assert arguments[0].get()[0] == 1
 
 
+def test_a_buffer_image_as_the_only_memory(ctx, queue):
+    kernel = kernel_of(ctx, "kernel void k(write_only image1d_buffer_t i) { write_imagef(i, 0, (float4)1); }")
+    store = ctx.buffer(0, 16)
+    line = ctx.image(0, cl.RGBA, cl.FLOAT, cl.MEM_OBJECT_IMAGE1D_BUFFER, 1, 0, data=store)
+    if ctx._state.quirks.broken_buffer_images:
+        with pytest.raises(cl.OpenCLError, match="pass a buffer too"):
+            kernel(queue, 1, None, line)
+    else:
+        kernel(queue, 1, None, line)
+        assert download(queue, store, "f4").tolist() == [1] * 4
+
+
 @pytest.mark.parametrize("way", ["image", "image1d_buffer", "binary", "void"])
 def test_misaligned_host_memory_runs_or_raises(child, way):
     child(f"""
         import numpy as np
         way, USE = {way!r}, cl.MEM_USE_HOST_PTR
-        write = "kernel void k(write_only %s i) {{ write_imagef(i, %s, (float4)1); }}"
+        write = "kernel void k(write_only %s i, global int *o) {{ write_imagef(i, %s, (float4)1); }}"
         program = ctx.build_program({{
             "image": write % ("image2d_t", "(int2)0"),
             "image1d_buffer": write % ("image1d_buffer_t", "0"),
@@ -208,7 +220,7 @@ def test_misaligned_host_memory_runs_or_raises(child, way):
             if way == "image1d_buffer":
                 memory = ctx.image(0, cl.RGBA, cl.FLOAT, cl.MEM_OBJECT_IMAGE1D_BUFFER, 256, 0, data=memory)
             try:
-                program.kernel("k")(queue, 1, None, memory).wait()
+                program.kernel("k")(queue, 1, None, memory, *[ctx.buffer(0, 4)] * ("image" in way)).wait()
             except cl.OpenCLError as error:
                 assert shift and "aligned to 16 bytes" in str(error), error
     """)

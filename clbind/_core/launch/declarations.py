@@ -104,4 +104,6 @@ def of_program(program: ProgramState) -> dict[str, list[Declared] | None]:
         # One at a time, since Oclgrind cannot make a kernel that calls a function which it lacks.
         if (raw := lib.clCreateKernel(program.handle, name.encode())) > 0:
             found[name] = of_kernel(_own_kernel(raw))
+        elif raw != c.INVALID_KERNEL_NAME:
+            raise error("clCreateKernel", raw, f"reading the parameters of {name!r}")
     return found

@@ -20,6 +20,7 @@ from ..._schedule.commands import HostPart, Kind, Use
 from ..._schedule.context import ContextState
 from ..._schedule.events import EventState
 from ..._schedule.queues import QueueState
+from ..image import ImageState
 from ..memory import HANDLE_SIZE, MemoryState, pack_handle
 from .geometry import GEOMETRY, ROUTINE, TASK, Group, Limits, checked_group, geometry, work_size
 from .parameters import UNSET, DeviceArray, ImageParameter, LocalPointer, Parameter, Structure, Undeclared
@@ -206,6 +207,11 @@ class Launcher(Kind):
             if objects[first].handle == objects[second].handle:
                 cause = f"{one.label} and {other.label} differ in access, so they cannot be the same image"
                 raise error(ROUTINE, c.INVALID_KERNEL_ARGS, cause)
+        if self._keeps_objects and self.context.quirks.broken_buffer_images:
+            memory = [each for each in objects if isinstance(each, MemoryState)]
+            if len(memory) == 1 and isinstance(memory[0], ImageState) and memory[0].parent:
+                cause = f"this driver crashes if an Image1DBuffer is {self.name}'s only memory argument"
+                raise error(ROUTINE, c.INVALID_OPERATION, f"{cause}; pass a buffer too, or use PoCL 7")
         waits = queue.wait_list(as_events(wait), ROUTINE) if wait else ()
         kept = HostPart(objects) if self._keeps_objects else None
         return queue.enqueue(self, (block,), objects, waits, event, self.name, kept)
