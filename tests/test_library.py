@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import driver
 import pytest
 from support import Child, needs_program
 
@@ -125,3 +126,22 @@ def test_context_keys_of_other_systems():
     keys = cl.CONTEXT_D3D9_DEVICE_KHR, cl.CONTEXT_D3D9EX_DEVICE_KHR, cl.CONTEXT_DXVA_DEVICE_KHR
     assert keys == (0x2025, 0x2026, 0x2027)
     assert cl.enum2str(0x10000000) == "CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE"
+
+
+def test_handles_may_be_tagged_pointers(tmp_path):
+    tagging = driver.build(tmp_path, "-DTAG=0xb400000000000000")
+    Child({"CLBIND_LIBRARY": str(tagging), "CLBIND_DEVICE": ""})("""
+        whole = ctx.buffer(0, 4096)
+        part = whole.sub_buffer_region(0, 0, 4)
+        image = ctx.image2d(0, cl.RGBA, cl.FLOAT, 4, 4)
+        unit = ctx.program_with_source("kernel void k(global int *a) {}")
+        unit.compile()
+        kernel = ctx.link_program(None, None, [unit]).kernel("k")
+        gate = ctx.user_event()
+        events = [kernel(queue, 1, None, part), queue.write_buffer(part, False, 0, b"abcd", gate)]
+        gate.set_status(cl.COMPLETE)
+        assert queue.read_buffer(whole, True, 0, 4, data := bytearray()) and data == b"abcd"
+        with queue.map_buffer(part) as mapped:
+            assert bytes(mapped) == b"abcd"
+        assert all(each.id >> 56 == 0xB4 for each in (ctx, queue, whole, part, image, kernel, *events))
+    """)

@@ -9,22 +9,26 @@ import os
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextlib import closing
+from itertools import takewhile
+from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native.devices import DeviceState
 from .._native.errors import BuildError, OpenCLError, error
-from .._native.extension import NULL, ffi, lib
+from .._native.extension import NULL, decoded, ffi, lib
 from .._native.info import query
 from .._native.options import Options, checked_options
 from .._native.shelter import sheltered
 from .._schedule.context import ContextState
-from .program import ProgramState
+from .program import ProgramState, Recipe
 from .sources import NO_PARAMETERS, driver_options
 
 _BAD_OPTIONS = c.INVALID_BUILD_OPTIONS, c.INVALID_COMPILER_OPTIONS, c.INVALID_LINKER_OPTIONS
 _FAILURES = c.BUILD_PROGRAM_FAILURE, c.COMPILE_PROGRAM_FAILURE, c.LINK_PROGRAM_FAILURE, c.INVALID_BINARY
 _claiming = threading.RLock()  # guards the step from finding a program idle to marking it as being built
+
+Settle: TypeAlias = Callable[[ProgramState, DeviceState], None]
 
 
 class Step:
@@ -32,16 +36,30 @@ class Step:
 
     routine: str
     options: str
+    _devices: Sequence[DeviceState]
 
     def _work(self) -> tuple[int, ProgramState | None]:
         raise NotImplementedError
 
+    def claim(self) -> None:
+        """Keep others from the program. Whoever calls this must see to it that `close` is called."""
+
     def close(self) -> None:
         """Let others have the program, whether or not the step has run."""
 
-    def run(self, notify: Callable[[ProgramState], object] | None = None) -> ProgramState:
-        """The program. `notify` hears of it even if the step fails, which raises."""
-        code, program = sheltered(self._work)
+    def _whole(self, settle: Settle | None) -> tuple[int, ProgramState | None]:
+        with closing(self):
+            self.claim()
+            code, program = self._work()
+            if settle and program and not code:
+                settle(program, self._devices[0])
+            return code, program
+
+    def run(
+        self, settle: Settle | None = None, notify: Callable[[ProgramState], object] | None = None
+    ) -> ProgramState:
+        """The program, once settled. `notify` hears of it even if the step fails, which raises."""
+        code, program = sheltered(self._whole, settle)
         if notify and program:
             notify(program)
         if code or not program:
@@ -69,23 +87,24 @@ class Step:
 
 
 class _InPlace(Step):
-    """A build or compilation, which has the program to itself until it has run or is dropped."""
+    """A build or compilation, which needs the program to itself."""
 
     def __init__(
         self, program: ProgramState, function: Any, devices: Sequence[DeviceState] | None, options: str,
-        extra: tuple[Any, ...],
+        headers: Mapping[str, ProgramState] | None = None, extra: tuple[Any, ...] = (),
     ) -> None:  # fmt: skip
         self.routine, self.options = function.__name__, options
         self._program, self._function, self._extra = program, function, extra
-        if devices is None:  # PoCL names the parent in place of its sub-devices.
-            own = program.context.devices
-            devices = [own[each] for each in program.device_handles() if each in own] or list(own.values())
-        self._devices = devices
+        self._headers, self._devices = headers, program.own_devices() if devices is None else devices
+
+    def claim(self) -> None:
         with _claiming:
-            program.check_idle(self.routine, c.INVALID_OPERATION)
-            if program.kernels:  # Oclgrind would free their code.
-                raise error(self.routine, c.INVALID_OPERATION, "a program to build must have no kernels left")
-            program.builds.add(self)
+            if self not in (program := self._program).builds:
+                program.check_idle(self.routine, c.INVALID_OPERATION)
+                if program.kernels:  # Oclgrind would free their code.
+                    cause = "a program to build must have no kernels left"
+                    raise error(self.routine, c.INVALID_OPERATION, cause)
+                program.builds.add(self)
 
     def close(self) -> None:
         self._program.builds.discard(self)
@@ -97,24 +116,22 @@ class _InPlace(Step):
 
     def _work(self) -> tuple[int, ProgramState]:
         program = self._program
-        try:
-            fragile = program.context.quirks.info_needs_parameters
-            code = self._attempt(not (fragile and re.search(NO_PARAMETERS, program.source)))
-            if fragile and code in _FAILURES and "ptxas" in program.build_log(self._devices[0]):
-                code = self._attempt(False)  # An include or a macro may hide such a kernel.
-            if code != c.INVALID_OPERATION:
-                program.options.update({device.handle: self.options for device in self._devices})
-                program.declarations, program.types = {}, {}
-            return code, program
-        finally:
-            self.close()
+        recipe = Recipe(program, self.options, self._headers) if program.source else None
+        fragile = program.context.quirks.info_needs_parameters
+        code = self._attempt(not (fragile and re.search(NO_PARAMETERS, program.source)))
+        if fragile and code in _FAILURES and "ptxas" in program.build_log(self._devices[0]):
+            code = self._attempt(False)  # An include or a macro may hide such a kernel.
+        if code != c.INVALID_OPERATION:
+            program.options.update({device.handle: self.options for device in self._devices})
+            succeeded = program.succeeded_on(self._devices) if code else list(self._devices)
+            program.ready = [each for each in program.ready or () if each not in self._devices] + succeeded
+            program.recipe, program.settled_for = recipe if succeeded else program.recipe, None
+        return code, program
 
 
 def building(program: ProgramState, devices: Sequence[DeviceState] | None, options: Options) -> Step:
     checked = checked_options(options, "clBuildProgram", c.INVALID_BUILD_OPTIONS)
-    step = _InPlace(program, lib.clBuildProgram, devices, checked, ())
-    program.headers = None
-    return step
+    return _InPlace(program, lib.clBuildProgram, devices, checked)
 
 
 def compiling(
@@ -129,13 +146,11 @@ def compiling(
     handles = [header.handle for header in headers.values()]
     names = [ffi.new("char[]", os.fsencode(name)) for name in headers]
     extra = len(handles), handles or NULL, names or NULL
-    step = _InPlace(program, lib.clCompileProgram, devices, checked, extra)
-    program.headers = dict(headers)
-    return step
+    return _InPlace(program, lib.clCompileProgram, devices, checked, dict(headers), extra)
 
 
 def _linkable(program: ProgramState, device: DeviceState) -> bool:
-    if program.source and program.build_status(device) != c.BUILD_SUCCESS:
+    if (program.source or program.inputs) and device not in program.built_devices():
         return False  # Oclgrind has no binary type for it yet, and answers with garbage.
     return program.binary_type(device) in (
         c.PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
@@ -156,17 +171,34 @@ class Linking(Step):
         if not inputs:
             raise error(self.routine, c.INVALID_VALUE, "the list of programs is empty")
 
+    def _align_devices(self) -> None:
+        """Link for the devices that all inputs start with, which may be more than were asked for."""
+        lists = [part.ready or part.own_devices() for part in self._inputs]
+        columns = takewhile(lambda column: len(set(column)) == 1, zip(*lists, strict=False))
+        shared = [column[0] for column in columns]
+        if not set(self._devices) <= set(shared):
+            cause = "this driver needs every input to be compiled for the same list of devices"
+            raise error(self.routine, c.INVALID_OPERATION, cause)
+        self._devices = shared[: max(map(shared.index, self._devices)) + 1]
+
     def _work(self) -> tuple[int, ProgramState | None]:
         for part in self._inputs:
             part.check_idle(self.routine, c.INVALID_OPERATION)
-            if not all(_linkable(part, device) for device in self._devices):
-                return c.INVALID_OPERATION, None
+        # A device for which no input is compiled is left out.
+        ready = {device: {_linkable(part, device) for part in self._inputs} for device in self._devices}
+        self._devices = [device for device in ready if True in ready[device]]
+        if not self._devices or {True, False} in ready.values():
+            return c.INVALID_OPERATION, None
+        if self._context.quirks.links_by_position:
+            self._align_devices()
         handles, given = [each.handle for each in self._devices], [each.handle for each in self._inputs]
         with driver_options(self.options, None, False) as words:
             arguments = self._context.handle, len(handles), handles, words or NULL, len(given), given, NULL, 0
-            raw = lib.clLinkProgram(*arguments, status := ffi.new("cl_int *"))
+            raw = decoded(lib.clLinkProgram(*arguments, status := ffi.new("cl_int *")))
         if raw <= 0:
             return raw or status[0], None
         linked = ProgramState.new(raw, self._context)  # A failed link may make one too, for its log.
-        linked.inputs, linked.options = self._inputs, dict.fromkeys(handles, self.options)
+        linked.inputs = [each for part in self._inputs for each in part.inputs or [(part, part.recipe)]]
+        linked.options = dict.fromkeys(handles, self.options)
+        linked.ready = linked.succeeded_on(self._devices) if status[0] else list(self._devices)
         return status[0], linked

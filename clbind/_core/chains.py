@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native.errors import call
-from .._native.extension import NULL, lib
+from .._native.extension import NULL, decoded, lib
 from .._schedule.commands import Kind
 from .._schedule.context import ContextState
 from .._schedule.events import own_event
@@ -19,8 +19,8 @@ Step: TypeAlias = tuple[Any, tuple[Any, ...]]
 
 def _send_steps(queue: int, steps: Sequence[Step], count: int, wait: Any, wanted: bool) -> int:
     for function, arguments in steps[:-1]:
-        if (raw := function(queue, *arguments, count, wait, True)) < 0:
-            return int(raw)
+        if (raw := decoded(function(queue, *arguments, count, wait, True))) < 0:
+            return raw
         count, wait = 1, [own_event(raw)]
     function, arguments = steps[-1]
     return int(function(queue, *arguments, count, wait, wanted))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .._native import constants as c
 from .._native import host
 from .._native.errors import enum2str, error
-from .._native.extension import NULL, ffi, lib
+from .._native.extension import NULL, decoded, ffi, lib
 from .._native.info import fact, listed, size_t, uint
 from .._native.numbers import unsigned, unsigned_each
 from .._native.regions import Box, Rectangle, Triple, coordinates, empty, unsigned_or_zero
@@ -158,6 +158,8 @@ def adopt_memory(handle: int) -> MemoryState:
             image.lie_in(store)
         if kind is IMAGE2D:
             image.stored_row_pitch = size_t.ask(_ASK, handle, c.IMAGE_ROW_PITCH)
+    else:
+        image.note_host_address(size_t.ask(MemoryState.query, handle, c.MEM_HOST_PTR))
     return image
 
 
@@ -236,7 +238,7 @@ def create_image(
     )
     raw = c.INVALID_IMAGE_SIZE
     if layout.stop <= context.largest_allocation:
-        raw = lib.clCreateImage(context.handle, flags, [(order, channel_type)], shape, pointer)
+        raw = decoded(lib.clCreateImage(context.handle, flags, [(order, channel_type)], shape, pointer))
     if raw < 0:
         wanted = f"an {kind.name} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
         raise refused_allocation(context, routine, raw, f"{wanted}, of {layout.stop} bytes")

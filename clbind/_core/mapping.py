@@ -14,7 +14,7 @@ from typing import Any
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, error
-from .._native.extension import ffi, lib
+from .._native.extension import decoded, ffi, lib
 from .._native.regions import Box, Rectangle
 from .._schedule import gates, keepalive, scheduler, waits
 from .._schedule.commands import HostPart, Kind
@@ -60,13 +60,13 @@ class _Region(HostPart):
     @property
     def address(self) -> int:
         """Where the driver has mapped it, or 0."""
-        mapped = self._maps and self._maps[0] > 0 and not (self._unmaps and self._unmaps[-1] >= 0)
-        return self._maps[0] if mapped else 0
+        mapped = self._maps and not (self._unmaps and decoded(self._unmaps[-1]) >= 0)
+        return max(decoded(self._maps[0]), 0) if mapped else 0
 
     def map(self, *arguments: object) -> int:
         event = ffi.new(_EVENT)
         self._maps.extend(starmap(self.function, [(*arguments[:-1], event)]))
-        if (address := self._maps[0]) < 0:
+        if (address := decoded(self._maps[0])) < 0:
             return address
         if not self.is_early:
             self.before()
@@ -85,7 +85,7 @@ class _Region(HostPart):
             return int(lib.clEnqueueMarkerWithWaitList(queue, *wait))
         arguments = queue, self.mapped_object.handle, ffi.cast(_ADDRESS, address), *wait
         self._unmaps.extend(starmap(lib.clEnqueueUnmapMemObject, [arguments]))
-        if (result := self._unmaps[-1]) >= 0:
+        if (result := decoded(self._unmaps[-1])) >= 0:
             self.forget()
         return result
 

@@ -10,7 +10,7 @@ from typing import Any
 from .._native import constants as c
 from .._native import host
 from .._native.errors import call, enum2str, error
-from .._native.extension import NULL, Pointer, address_of, ffi, lib
+from .._native.extension import NULL, Pointer, address_of, decoded, ffi, lib
 from .._native.handles import owner
 from .._native.info import fact, size_t, uint, ulong
 from .._native.numbers import unsigned
@@ -146,7 +146,7 @@ class BufferState(MemoryState):
             cause = f"the origin {origin} is not a multiple of {alignment} bytes"
             raise error(routine, c.MISALIGNED_SUB_BUFFER_OFFSET, cause)
         self.check_flags_of_part(flags := checked_flags(flags, routine), routine)
-        raw = lib.clCreateSubBuffer(self.handle, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size))
+        raw = decoded(lib.clCreateSubBuffer(self.handle, flags, c.BUFFER_CREATE_TYPE_REGION, (origin, size)))
         if raw < 0:
             raise error(routine, raw, f"flags {flags:#x} for a part of a buffer with flags {self.flags:#x}")
         part = BufferState(context.own_memory(raw), context, size)
@@ -231,7 +231,7 @@ def create_buffer(context: ContextState, flags: int | None, size: int | None, da
     await_room(context, size)
     fits = 0 < size <= context.largest_allocation
     raw = _create_buffer(context.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
-    if raw < 0:
+    if raw < 0 and (raw := decoded(raw)) < 0:
         raise refused_allocation(context, "clCreateBuffer", raw, f"{size} bytes with flags {flags:#x}")
     buffer = BufferState(context.own_memory(raw), context, size)
     if flags >= c.MEM_HOST_WRITE_ONLY:

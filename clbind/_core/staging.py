@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, call
-from .._native.extension import NULL, Pointer, address_of, ffi, lib
+from .._native.extension import NULL, Pointer, address_of, decoded, ffi, lib
 from .._schedule.commands import HostPart, Kind, Use
 from .._schedule.events import own_event
 from .._schedule.queues import QueueState
@@ -152,5 +152,5 @@ class Staged(HostPart):
     def _move(self, queue: int, memory: Pointer, start: int, size: int) -> int:
         # Blocking calls would take turns, and leave the bus idle between them.
         arguments = self._use[0].handle, False, self._offset + start, size, memory
-        event: int = self._kind.function(queue, *arguments, 0, NULL, True)
+        event = decoded(self._kind.function(queue, *arguments, 0, NULL, True))
         return event if event < 0 else int(lib.clWaitForEvents(1, [own_event(event)]))

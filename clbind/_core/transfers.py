@@ -112,8 +112,8 @@ def _suits_the_drivers_wait(use: Use, size: int, idle: bool, locked: bool) -> bo
 
 
 def _run(
-    queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], part: HostPart, size: int,
-    wait: Sequence[EventState], step: Step,
+    queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], part: HostPart,
+    size: int, wait: Sequence[EventState], step: Step,
 ) -> EventState:  # fmt: skip
     memory = use[0]
     if memory.may_upload:  # The driver would block its caller until running kernels end.
@@ -199,8 +199,8 @@ def read_buffer(
 
 
 def write_buffer(
-    queue: QueueState, buffer: object, blocking: bool, offset: int, data: host.Data, wait: Sequence[EventState],
-    step: Step = operator.call,
+    queue: QueueState, buffer: object, blocking: bool, offset: int, data: host.Data,
+    wait: Sequence[EventState], step: Step = operator.call,
 ) -> EventState:  # fmt: skip
     """Check and enqueue a write to a caller's buffer."""
     pointer, routine = host.readable(data), WRITE_BUFFER.routine

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property, partial
 
 from . import constants as c
@@ -16,7 +17,12 @@ from .states import State
 
 GL_KEYS = {c.GL_CONTEXT_KHR, c.CGL_SHAREGROUP_KHR, c.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE}
 _ASK = lib.clGetDeviceInfo
+_NON_UNIFORM_WORK_GROUP_SUPPORT = 0x1065
 own_device = owner(lib.clReleaseDevice)
+
+
+def _version_number(raw: bytes) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(rb"\d+", raw)[:2]))
 
 
 class PlatformState(State):
@@ -24,6 +30,7 @@ class PlatformState(State):
 
     name = fact(lib.clGetPlatformInfo, c.PLATFORM_NAME, text)
     version = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, text)
+    version_number = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, _version_number)
 
     def __init__(self, handle: int) -> None:
         self.handle = handle
@@ -39,6 +46,7 @@ class DeviceState(State):
     type = fact(_ASK, c.DEVICE_TYPE, ulong)
     version = fact(_ASK, c.DEVICE_VERSION, text)
     image_support = fact(_ASK, c.DEVICE_IMAGE_SUPPORT, boolean)
+    version_number = fact(_ASK, c.DEVICE_VERSION, _version_number)
     extensions = fact(_ASK, c.DEVICE_EXTENSIONS, text)
     built_in_kernels = fact(_ASK, c.DEVICE_BUILT_IN_KERNELS, names)
     queue_properties = fact(_ASK, c.DEVICE_QUEUE_PROPERTIES, ulong)
@@ -76,6 +84,12 @@ class DeviceState(State):
     @cached_property
     def platform(self) -> PlatformState:
         return PlatformState(size_t.ask(_ASK, self.handle, c.DEVICE_PLATFORM))
+
+    @cached_property
+    def has_non_uniform_groups(self) -> bool:
+        if self.version_number < (3, 0):
+            return self.version_number >= (2, 0)
+        return boolean.ask(_ASK, self.handle, _NON_UNIFORM_WORK_GROUP_SUPPORT)
 
     @property
     def class_name(self) -> str:

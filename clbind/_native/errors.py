@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from .constants import INVALID_OPERATION, _codes, _enums
-from .extension import lib
+from .extension import decoded, lib
 
 _CODE_NAMES = {value: name for name, value in vars(_codes).items() if name[0] != "_"}
 _ENUM_NAMES = {value: name for name, value in vars(_enums).items() if name[0] != "_"}
@@ -53,7 +53,7 @@ def error(routine: str, code: int, cause: str = "", kind: type[OpenCLError] = Op
 def call(function: Any, *arguments: object, cause: str = "") -> int:
     """Call an entry point, and return its product or raise its error."""
     result: int = function(*arguments)
-    if result < 0:
+    if result < 0 and (result := decoded(result)) < 0:
         raise error(function.__name__, result, cause)
     return result
 

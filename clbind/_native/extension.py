@@ -11,6 +11,11 @@ lib: Any = _clbind.lib
 NULL: Pointer = ffi.NULL
 
 
+def decoded(result: int) -> int:
+    """A call's result, in which only a code is negative. A tagged pointer may have its top bit set."""
+    return result + (1 << 64) if result < -(1 << 48) else result
+
+
 def address_of(pointer: Pointer) -> int:
     """The address that a cffi pointer or array holds."""
     return int(ffi.cast("uintptr_t", pointer))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._native import constants as c
 from .._native.devices import GL_KEYS, DeviceState
 from .._native.errors import call, error
-from .._native.extension import ffi, lib
+from .._native.extension import decoded, ffi, lib
 from .._native.handles import owner
 from .._native.info import intptr, query, size_t, ulong
 from .._native.quirks import quirks_of
@@ -95,7 +95,7 @@ class ContextState(State):
     def new_queue(self, device: DeviceState, properties: int) -> QueueState:
         raw = c.INVALID_QUEUE_PROPERTIES
         if not properties & ~device.queue_properties:
-            raw = lib.clCreateCommandQueue(self.handle, device.handle, properties)
+            raw = decoded(lib.clCreateCommandQueue(self.handle, device.handle, properties))
         if raw < 0:
             cause = f"asked for the properties {properties:#x} of {device.queue_properties:#x}"
             raise error("clCreateCommandQueue", raw, cause)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .._native import constants as c
 from .._native.devices import DeviceState
 from .._native.errors import OpenCLError, call, error
-from .._native.extension import NULL, lib
+from .._native.extension import NULL, decoded, lib
 from .._native.states import Registry, State, foreign, unwrap
 from . import gates, keepalive, scheduler, waits
 from .backlog import Backlog, Held
@@ -85,17 +85,17 @@ class QueueState(State):
 
         `arguments` are those of `kind.function` between the queue and the wait list.
         """
+        event: EventState | None
         gated = wait and self._start_others(wait, kind)
         with self._lock:
             self._enqueued = number = self._enqueued + 1
             if wait or host or self._held or self._mapped_ranges or self._is_special:
                 event = self._hold_or_send(kind, arguments, operands, host, wait, number, gated)
-            elif (raw := kind.function(self.handle, *arguments, 0, NULL, wanted)) > 0:
-                event = EventState(self, own_event(raw), number, kind.command_type)
-            elif raw:
-                raise kind.refusal(self.context, raw, arguments, operands)
             else:
-                event = None
+                raw = kind.function(self.handle, *arguments, 0, NULL, wanted)
+                if raw < 0 and (raw := decoded(raw)) < 0:
+                    raise kind.refusal(self.context, raw, arguments, operands)
+                event = EventState(self, own_event(raw), number, kind.command_type) if raw else None
             if self._enqueued != number:  # A finaliser or a signal handler has enqueued meanwhile.
                 self._enqueued += 1
             elif event and self._keeps_newest:
@@ -179,7 +179,7 @@ class QueueState(State):
         if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
             handles.append(self._complete_event())
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
-        if raw < 0:
+        if raw < 0 and (raw := decoded(raw)) < 0:
             raise kind.refusal(self.context, raw, arguments, operands)
         return own_event(raw)
 
@@ -191,8 +191,8 @@ class QueueState(State):
     def give_handle(self, event: EventState) -> int:
         """Let a marker stand for a command that has no event in the driver. Returns 0 or an error code."""
         if not event.handle and event.final > 0:
-            if (raw := MARKER.function(self.handle, 0, NULL, True)) < 0:
-                return int(raw)
+            if (raw := decoded(MARKER.function(self.handle, 0, NULL, True))) < 0:
+                return raw
             event.handle = own_event(raw)
         return 0
 
@@ -357,7 +357,7 @@ class QueueState(State):
 
     def _retire(self) -> None:
         queues.add(self.handle, self)  # The collector may have struck it off.
-        if (raw := MARKER.function(self.handle, 0, NULL, True)) > 0:
+        if (raw := decoded(MARKER.function(self.handle, 0, NULL, True))) > 0:
             keepalive.hold(EventState(self, own_event(raw), self._enqueued, c.COMMAND_MARKER))
             _flush(self.handle)
 

@@ -98,7 +98,7 @@ cl_int clGetEventProfilingInfo(cl_event handle, QUERY) {
 static cl_int enqueue(cl_command_queue handle, cl_uint command, EVENTS) {
     FIND(queue, handle, QUEUE);
     REQUIRE(all_live(wait_count, wait, EVENT), INVALID_WAIT_LIST);
-    if (event) REQUIRE(*event = (cl_event)create_event(queue, command, COMPLETE), OUT_OF_HOST_MEMORY);
+    if (event) REQUIRE(*event = tagged(create_event(queue, command, COMPLETE)), OUT_OF_HOST_MEMORY);
     return SUCCESS;
 }
 

@@ -59,7 +59,7 @@ static void destroy(Object *object) {
     Kind kind = object->kind;
     Object *parent = object->parent;
     for (Callback *callback = object->callbacks, *next; callback; callback = next) {
-        if (kind == MEMORY) callback->on_release((cl_mem)object, callback->token);
+        if (kind == MEMORY) callback->on_release(tagged(object), callback->token);
         next = callback->next;
         free(callback);
     }

@@ -99,10 +99,24 @@ static inline cl_int enter(int slot) {
     return is_watched && ++tally->calls == tally->failing_call ? tally->code : SUCCESS;
 }
 
+/* Built with -DTAG=..., it sets high bits in the handles that it makes, as systems with tagged pointers do. */
+#ifndef TAG
+#define TAG 0
+#endif
+
+static inline uintptr_t tagged(const void *pointer) {
+    bool is_object = (uintptr_t)pointer - (uintptr_t)objects < sizeof objects;
+    return (uintptr_t)pointer | (TAG && is_object && ((Object *)pointer)->kind != DEVICE ? (uintptr_t)TAG : 0);
+}
+
+static inline Object *untagged(uintptr_t handle) {
+    return (Object *)(handle & ~(uintptr_t)TAG);
+}
+
 /* The live object behind a handle. Any other number but 0 counts as a misuse, and is never followed. */
 static inline Object *find(uintptr_t handle, Kind kind) {
-    uintptr_t offset = handle - (uintptr_t)objects;
-    Object *object = (Object *)handle;
+    Object *object = untagged(handle);
+    uintptr_t offset = (uintptr_t)object - (uintptr_t)objects;
     if (offset < sizeof objects && offset % sizeof(Object) == 0 && object->counts && object->kind == kind) return object;
     if (handle) misuses++;
     return NULL;
@@ -125,7 +139,7 @@ static inline bool spans(const Object *memory, size_t offset, size_t size) {
 
 static inline uintptr_t report(cl_int *error, cl_int code, const void *result) {
     if (error) *error = code;
-    return (uintptr_t)result;
+    return tagged(result);
 }
 
 #pragma GCC visibility pop
@@ -153,5 +167,5 @@ static inline uintptr_t report(cl_int *error, cl_int code, const void *result) {
 #define UINT(number) VALUES(cl_uint, number)
 #define ULONG(number) VALUES(uint64_t, number)
 #define SIZE(number) VALUES(size_t, number)
-#define HANDLE(object) VALUES(uintptr_t, (uintptr_t)(object))
+#define HANDLE(object) VALUES(uintptr_t, tagged(object))
 #define REFERENCES(object) UINT((cl_uint)(object)->counts)

@@ -33,9 +33,9 @@ static cl_mem create_memory(Object *parent, cl_bitfield flags, size_t size, char
 cl_mem clCreateBuffer(cl_context handle, cl_bitfield flags, size_t size, void *host, cl_int *error) {
     NEW_ENTER(clCreateBuffer);
     NEW_FIND(context, handle, CONTEXT);
-    Object *self = (Object *)create_memory(context, flags ? flags : READ_WRITE, size, NULL, host, error);
+    Object *self = untagged(create_memory(context, flags ? flags : READ_WRITE, size, NULL, host, error));
     if (self && host && host != self->memory.bytes) memcpy(self->memory.bytes, host, size);
-    return (cl_mem)self;
+    return tagged(self);
 }
 
 cl_mem clCreateSubBuffer(cl_mem handle, cl_bitfield flags, cl_uint type, const size_t *region, cl_int *error) {
@@ -44,9 +44,9 @@ cl_mem clCreateSubBuffer(cl_mem handle, cl_bitfield flags, cl_uint type, const s
     NEW_REQUIRE(whole->parent->kind == CONTEXT && whole->memory.shape.type == BUFFER, INVALID_MEMORY);
     NEW_REQUIRE(region && spans(whole, region[0], region[1]), INVALID_VALUE);
     char *bytes = whole->memory.bytes + region[0];
-    Object *self = (Object *)create_memory(whole, flags ? flags : whole->memory.flags, region[1], bytes, bytes, error);
+    Object *self = untagged(create_memory(whole, flags ? flags : whole->memory.flags, region[1], bytes, bytes, error));
     if (self) self->memory.offset = region[0];
-    return (cl_mem)self;
+    return tagged(self);
 }
 
 static cl_mem create_image(Object *parent, cl_bitfield flags, cl_image_format format, cl_image_desc shape, void *host, cl_int *error) {
@@ -73,12 +73,12 @@ static cl_mem create_image(Object *parent, cl_bitfield flags, cl_image_format fo
 
     char *bytes = parent->kind == MEMORY ? parent->memory.bytes : NULL;
     NEW_REQUIRE(!bytes || spans(parent, 0, size), INVALID_IMAGE_SIZE);
-    Object *self = (Object *)create_memory(parent, flags ? flags : READ_WRITE, size, bytes, host, error);
+    Object *self = untagged(create_memory(parent, flags ? flags : READ_WRITE, size, bytes, host, error));
     REQUIRE(self, 0);
     self->memory.format = format;
     self->memory.shape = shape;
     self->memory.element_size = channels * channel_size;
-    return (cl_mem)self;
+    return tagged(self);
 }
 
 cl_mem clCreateImage(cl_context handle, cl_bitfield flags, const cl_image_format *format, const cl_image_desc *shape, void *host, cl_int *error) {
@@ -174,10 +174,10 @@ static cl_mem share(cl_context handle, cl_bitfield flags, cl_uint type, cl_uint 
     NEW_FIND(context, handle, CONTEXT);
     NEW_REQUIRE(gl_name, INVALID_GL_OBJECT);
     cl_image_desc shape = {.type = type, .width = GL_WIDTH, .height = GL_HEIGHT, .depth = GL_DEPTH, .array_size = GL_DEPTH};
-    Object *self = (Object *)(type == BUFFER ? create_memory(context, flags, GL_BUFFER_SIZE, NULL, NULL, error)
+    Object *self = untagged(type == BUFFER ? create_memory(context, flags, GL_BUFFER_SIZE, NULL, NULL, error)
                                              : create_image(context, flags, (cl_image_format){RGBA, UNORM_INT8}, shape, NULL, error));
     if (self) self->memory.gl_type = gl_type, self->memory.gl_name = gl_name;
-    return (cl_mem)self;
+    return tagged(self);
 }
 
 cl_mem clCreateFromGLBuffer(cl_context context, cl_bitfield flags, cl_uint buffer, cl_int *error) {
@@ -202,9 +202,9 @@ cl_mem clCreateFromGLTexture(cl_context context, cl_bitfield flags, cl_uint targ
     case 0x806F: type = IMAGE3D, gl_type = 0x2002; break;
     default: return report(error, INVALID_VALUE, NULL);
     }
-    Object *self = (Object *)share(context, flags, type, gl_type, texture, error);
+    Object *self = untagged(share(context, flags, type, gl_type, texture, error));
     if (self) self->memory.gl_target = target, self->memory.gl_level = level;
-    return (cl_mem)self;
+    return tagged(self);
 }
 
 cl_int clGetGLObjectInfo(cl_mem handle, cl_uint *type, cl_uint *name) {

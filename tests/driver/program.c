@@ -141,9 +141,9 @@ cl_program clCreateProgramWithBuiltInKernels(cl_context context, cl_uint count, 
     NEW_ENTER(clCreateProgramWithBuiltInKernels);
     NEW_REQUIRE(count && devices && names && !strcmp(names, BUILT_IN_KERNEL), INVALID_VALUE);
     char *source = strdup("kernel void " BUILT_IN_KERNEL "(global const int *src, global int *dst)");
-    Object *self = (Object *)create_program(context, source, EXECUTABLE, error);
+    Object *self = untagged(create_program(context, source, EXECUTABLE, error));
     if (self) self->program.status = BUILD_SUCCESS;
-    return (cl_program)self;
+    return tagged(self);
 }
 
 static bool build(Object *self, const char *options, cl_uint binary_type, cl_program_callback notify, uintptr_t token) {
@@ -154,7 +154,7 @@ static bool build(Object *self, const char *options, cl_uint binary_type, cl_pro
     self->program.status = succeeds ? BUILD_SUCCESS : BUILD_ERROR;
     self->program.binary_type = succeeds ? binary_type : NO_BINARY;
     pthread_mutex_unlock(&state_lock);
-    if (notify) notify((cl_program)self, token);
+    if (notify) notify(tagged(self), token);
     return succeeds;
 }
 
@@ -179,17 +179,17 @@ cl_program clLinkProgram(cl_context context, cl_uint count, const cl_device_id *
     NEW_REQUIRE(all_live(count, devices, DEVICE), INVALID_DEVICE);
     NEW_REQUIRE(all_live(program_count, programs, PROGRAM), INVALID_PROGRAM);
     for (cl_uint i = 0; i < program_count; i++)
-        NEW_REQUIRE(((Object *)programs[i])->program.binary_type & (COMPILED_OBJECT | LIBRARY), INVALID_OPERATION);
+        NEW_REQUIRE(untagged(programs[i])->program.binary_type & (COMPILED_OBJECT | LIBRARY), INVALID_OPERATION);
     char *source = strdup("");
     for (cl_uint i = 0; i < program_count; i++) {
-        const char *part = ((Object *)programs[i])->program.source;
+        const char *part = untagged(programs[i])->program.source;
         append_source(&source, part, strlen(part));
         append_source(&source, "\n", 1);
     }
     cl_uint binary_type = options && strstr(options, "-create-library") ? LIBRARY : EXECUTABLE;
-    Object *self = (Object *)create_program(context, source, binary_type, error);
+    Object *self = untagged(create_program(context, source, binary_type, error));
     if (self) build(self, options, binary_type, notify, token);
-    return (cl_program)self;
+    return tagged(self);
 }
 
 static bool is_executable(Object *self) { return self->program.binary_type == EXECUTABLE && self->program.status == BUILD_SUCCESS; }
