@@ -17,6 +17,7 @@ from ._native import constants, host, library
 from ._native.errors import error, wrong_type
 from ._native.extension import ffi
 from ._native.numbers import integer, unsigned, wrapped
+from ._native.options import Options, checked_options, portable_words
 from ._native.states import foreign, state_of, unwrap
 from ._schedule import reaper
 from ._schedule.commands import BARRIER, OUT_OF_MEMORY
@@ -45,12 +46,14 @@ __all__ = [
     "Job",
     "KernelState",
     "Launcher",
+    "Options",
     "QueueState",
     "Source",
     "Worker",
     "all_queues",
     "as_events",
     "built_in",
+    "checked_options",
     "constants",
     "devices_by_index",
     "error",
@@ -61,6 +64,7 @@ __all__ = [
     "integer",
     "is_gated",
     "library",
+    "portable_words",
     "read_buffer",
     "read_source",
     "reaper",

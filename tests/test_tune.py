@@ -108,3 +108,79 @@ def test_arrays_serve_as_images(queue):
 def test_a_macro_stays_one_macro(defines):
     with pytest.raises(ValueError, match="a macro needs"):
         adding(**defines)
+
+
+@pytest.fixture
+def tunes(queue, monkeypatch):
+    """Tunes, and tells whether that took a new contest."""
+    races = []
+
+    def race(candidates, entrants, trials):
+        races.append(candidates)
+        return [each if isinstance(each, str) else 1.0 for each in entrants]
+
+    monkeypatch.setattr("clbind.tuning.tune._race", race)
+
+    def run(pattern, *scalars, check=None, values=None):
+        races.clear()
+        values = cl.zeros(queue, 4, "f4") if values is None else values
+        cl.tune(queue, [pattern], (values, *(scalars or [1])), check)
+        return bool(races)
+
+    return run
+
+
+def with_source(source, options=None):
+    return cl.Pattern(
+        "add", source, "add", defines={"WASTE": [0]}, sizes=lambda **_: (4, None), options=options
+    )
+
+
+@pytest.mark.parametrize(
+    "directive", ['#include "sub/outer.h"', "# /* a */ include \\\n <sub//outer.h> // b", "#include NAME"]
+)
+def test_an_edited_include_tunes_again(tunes, tmp_path, directive):
+    files = {
+        "own/k.cl": f'#define NAME "sub/outer.h"\n{directive}\n{ADD}',
+        "own/sub/outer.h": '#ifndef OUTER\n#define OUTER\n#include "beside.h"\n#include "outer.h"\n#endif\n',
+        "own/sub/beside.h": "#include <far.h>\n",
+        "far away/far.h": "#define STEP 1\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    pattern = with_source(tmp_path / "own/k.cl", ["-I", tmp_path / "far away"])
+    assert tunes(pattern)
+    (tmp_path / "own/unused.h").write_text("")
+    assert tunes(pattern) == ("NAME" in directive)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n#define EDITED\n")
+        assert tunes(pattern)
+
+
+def test_other_arguments_and_options_tune_again(queue, tunes):
+    for scalar in 1, 2, 2.5, np.float32(1 / 3), np.nextafter(np.float32(1 / 3), 1):
+        assert (tunes(adding(), scalar), tunes(adding(), scalar)) == (True, False)
+    assert tunes(adding(), values=cl.zeros(queue, 8, "f4")[::2])
+    for options in "-DSTEP=1", "-DSTEP=2", ["-DSTEP=2", "-cl-mad-enable"]:
+        assert (tunes(with_source(ADD, options)), tunes(with_source(ADD, options))) == (True, False)
+    vector = with_source(ADD.replace("float n", "float2 n"), iter(["-DSTEP=n.y"]))
+    assert [tunes(vector, each) for each in ((1, 2), (1, 2), (1, 3))] == [True, False, True]
+
+
+def test_a_changed_check_gives_dropped_candidates_another_turn(queue, tunes):
+    values, pattern = cl.zeros(queue, 4, "f4"), adding(STEP=[1, 2])
+
+    def below(limit):
+        return lambda: values.get()[0] < limit
+
+    turns = [tunes(pattern, check=below(limit), values=values) for limit in (1.5, 1.5, 2.5, 3.5)]
+    assert turns == [True, False, True, False]
+
+
+def test_a_check_that_asserts(queue):
+    values = cl.zeros(queue, 4, "f4")
+    best = cl.tune(
+        queue, [adding(STEP=[1, 2])], (values, 0), lambda: np.testing.assert_equal(values.get(), 2)
+    )
+    assert best.defines["STEP"] == 2 and "failed the check" in best.results[1].reason

@@ -44,3 +44,9 @@ def remember(key: object, outcomes: list[float | str]) -> None:
             draft = Path(folder, path.name)
             draft.write_text(json.dumps(outcomes), encoding="utf-8")
             draft.replace(path)
+
+
+def forget(key: object) -> None:
+    """Remove an entry, if there is one."""
+    with suppress(OSError):
+        _path(key).unlink()

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any, Literal
 
 from .._api import Context, Event, Image, Kernel, Queue
-from .._lowlevel import ImageParameter, Source, as_events, from_source, read_source, state_of, wrap
+from .._lowlevel import ImageParameter, Options, Source, as_events, from_source, read_source, state_of, wrap
 from .._lowlevel import constants as c
 from ..arrays.array import Array, with_buffer
 from ..arrays.dtypes import VECTORS, dtype
@@ -30,11 +30,13 @@ class Pattern:
     memory: Literal["global", "local", "image"] = "global"
     defines: Mapping[str, Iterable[object]] = field(default_factory=dict)
     sizes: Callable[..., tuple[Any, Any]] = field(kw_only=True, repr=False)
-    options: str | None = field(default=None, kw_only=True)
+    options: Options = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.memory not in ("global", "local", "image"):
             raise ValueError(f"memory must be 'global', 'local' or 'image', not {self.memory!r}")
+        if isinstance(self.options, Iterator):  # Each candidate needs them.
+            self.options = list(self.options)
         self.defines = {name: _choices(name, values) for name, values in self.defines.items()}
 
     def _candidates(self) -> Iterator[Candidate]:

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 from typing import Any, NamedTuple, cast
 
-from .._api import Buffer, BuildError, Event, Image, Kernel, OpenCLError, Queue
-from .._lowlevel import QueueState, error, state_of, unwrap
+from .._api import BuildError, Event, Kernel, OpenCLError, Queue
+from .._lowlevel import QueueState, error, unwrap
 from .._lowlevel import constants as c
-from ..arrays.array import Array
 from . import cache
+from .keys import check_key, contest_key, shape_of
 from .patterns import Candidate, Pattern
 from .trials import Trials
 
 # After each round, only those within this factor of the best go on.
 _CUTS = 2.0, 1.6, 1.4, 1.3, 1.25, 1.2, 1.2, 1.15, 1.15, 1.1, 1.1, 1.1, 1.1, 1.1, 1.1
+_FAILED_CHECK = "it failed the check"
 
 
 class Result(NamedTuple):
@@ -49,16 +50,6 @@ def _results(candidates: list[Candidate], outcomes: list[float | str]) -> Result
     return Results(sorted(results, key=lambda result: (result.seconds is None, result.seconds)))
 
 
-def _shapes(args: tuple[Any, ...]) -> list[object]:
-    return [
-        (each.shape, each.dtype) if isinstance(each, Array)
-        else each.size if isinstance(each, Buffer)
-        else (state_of(each).lengths, each.format) if isinstance(each, Image)
-        else None
-        for each in args
-    ]  # fmt: skip
-
-
 class Tuned:
     """The winner. Call it with a queue and arguments of the shapes that it was tuned for.
 
@@ -72,12 +63,12 @@ class Tuned:
             kernel,
             results,
         )
-        self._candidate, self._shapes = candidate, _shapes(args)
+        self._candidate, self._shapes = candidate, list(map(shape_of, args))
 
     def __call__(
         self, queue: Queue, *args: Any, wait: Sequence[Event | None] | Event = (), event: bool = True
     ) -> Event | None:
-        if (shapes := _shapes(args)) != self._shapes:  # The work sizes would not fit.
+        if (shapes := list(map(shape_of, args))) != self._shapes:  # The work sizes would not fit.
             raise ValueError(
                 f"{self.name} was tuned for arguments like {self._shapes}, not {shapes}; tune again"
             )
@@ -99,9 +90,10 @@ def _qualify(candidate: Candidate, trials: Trials, check: Callable[[], object] |
     except OpenCLError as failure:
         return str(failure)
     try:
-        return kernel if check is None or check() else "it failed the check"
+        verdict = None if check is None else check()
     except AssertionError as failure:
-        return "it failed the check: " + " ".join(str(failure).split())
+        return f"{_FAILED_CHECK}: " + " ".join(str(failure).split())
+    return kernel if verdict is None or verdict else _FAILED_CHECK
 
 
 def _race(candidates: list[Candidate], entrants: list[Kernel | str], trials: Trials) -> list[float | str]:
@@ -131,23 +123,23 @@ def tune(
     args: Iterable[Any] = (),
     check: Callable[[], object] | None = None,
 ) -> Tuned:
-    """The fastest candidate that the device can run and after which `check()` is true.
+    """The fastest candidate that the device can run and that passes `check()`.
 
-    Each starts from the arguments' present contents, which are back at the end. The outcome is remembered
-    on disk, so a later run builds and checks only the winner.
+    A check fails by raising `AssertionError`, or by returning a false value other than `None`. Each run
+    starts from the arguments' present contents, which are back at the end. The outcome is remembered on
+    disk, so a later run builds and checks only the winner.
     """
     unwrap(queue, QueueState, "the queue", "tune")
     device, args = queue.device, tuple(args)
     candidates = [candidate for pattern in patterns for candidate in pattern._candidates()]
     if not candidates:
         raise ValueError("tune needs at least one pattern")
-    key = (
-        (device.platform.name, device.name, device.driver_version, device.max_compute_units, _shapes(args)),
-        [(each.pattern, each.code, each.global_size, each.local_size) for each in candidates],
-    )
+    key = contest_key(device, candidates, args)
+    key_with_check = key, check_key(check)  # Another check may pass those that this one drops.
     trials = Trials(queue, args)
     try:
-        if outcomes := cache.recall(key, len(candidates)):
+        count = len(candidates)
+        if key and (outcomes := cache.recall(key_with_check, count) or cache.recall(key, count)):
             winner = candidates[_fastest(outcomes)]
             if isinstance(kernel := _qualify(winner, trials, check), Kernel):
                 return Tuned(winner, kernel, _results(candidates, outcomes), args)
@@ -158,6 +150,10 @@ def tune(
     results = _results(candidates, outcomes)
     if results[0].seconds is None:
         raise error("tune", c.INVALID_OPERATION, f"no candidate can be used on {device.name}:\n{results}")
-    cache.remember(key, outcomes)
+    if key and repr(key) == repr(contest_key(device, candidates, args)):  # A header may have changed since.
+        owes_to_check = any(result.reason.startswith(_FAILED_CHECK) for result in results)
+        cache.remember(key_with_check if owes_to_check else key, outcomes)
+        if not owes_to_check:
+            cache.forget(key_with_check)
     index = _fastest(outcomes)
     return Tuned(candidates[index], cast(Kernel, entrants[index]), results, args)
