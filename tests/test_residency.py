@@ -1,6 +1,7 @@
 import errno
 import os
 import resource
+import tempfile
 
 import anyio
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import clbind as cl
+from clbind.residency import spill_file
 
 WIDTH = 4
 ROW = 4 * WIDTH
@@ -85,8 +87,7 @@ def test_any_sequence_of_passes_matches_numpy(queue, program, data):
                 store.segments([arrays[a]], halo=halo, **{action: [arrays[b]]})
             ):
                 smear(program, store, src, dst, halo)
-                if step != last or action == "write":
-                    models[b][dst.start : dst.stop] = expected[dst.start : dst.stop]
+                models[b][dst.start : dst.stop] = expected[dst.start : dst.stop]
                 if step == last:
                     break
         assert np.array_equal(borrowed, models[2])
@@ -225,3 +226,251 @@ def test_mistakes(queue):
     }.items():
         with pytest.raises(ValueError, match=message):
             mistake()
+
+
+def backed(store, host, backing):
+    return store.from_numpy(host.copy()) if backing == "borrowed" else stored(store, host)
+
+
+@pytest.mark.parametrize("backing", ["borrowed", "stored"])
+def test_zip_keeps_the_last_step_and_drops_none(queue, backing):
+    store, host = cl.Residency(queue, 64 * ROW), numbers(10)
+    for count in range(4):
+        array, expected = backed(store, host, backing), host.copy()
+        for value, (dst,) in zip(range(count), store.segments(overwrite=[array]), strict=False):
+            dst.array.fill(value)
+            expected[dst.start : dst.stop] = value
+        for (dst,), value in zip(store.segments(overwrite=[array]), range(count), strict=False):
+            dst.array.fill(value)
+        assert np.array_equal(array.get(), expected)
+
+
+def write_through_the_buffer(queue, program, array, model):
+    queue.write_buffer(array.buffer, False, ROW, np.full(WIDTH, 7, "i4"))
+    model[1] = 7
+
+
+def assign_then_take_the_buffer(queue, program, array, model):
+    array[0] = model[0] = 3
+    write_through_the_buffer(queue, program, array, model)
+
+
+def assign_parts(queue, program, array, model):
+    array[1] = model[1] = [1, 2, 3, 4]
+    array[::-2, 1:3] = model[::-2, 1:3] = 0
+    array[2, 3] = model[2, 3] = 9
+
+
+def assign_every_column(queue, program, array, model):
+    for column in range(WIDTH):
+        array[:, column] = model[:, column] = column
+
+
+def copy_on_another_queue(queue, program, array, model):
+    other = queue.context.queue(queue.device)
+    program.kernel("smear")(other, WIDTH, 1, cl.to_device(other, numbers(1)), array[2], 0, 1, 0)
+    model[2] = numbers(1)
+
+
+def launch_that_skips_elements(queue, program, array, model):
+    program.kernel("bump")(queue, array.size, 1, array)
+    model[:] = [0, 1, 0, 1]
+
+
+def only_read(queue, program, array, model):
+    program.kernel("smear")(queue, WIDTH, 1, array, cl.zeros(queue, WIDTH, "i4"), 0, 1, 0)
+    array.get()
+    array[:0].fill(1)
+
+
+def only_take_the_buffer(queue, program, array, model):
+    assert array.buffer.size >= array.nbytes
+
+
+def refused_launch(queue, program, array, model):
+    with pytest.raises(cl.OpenCLError):
+        program.kernel("bump")(queue, array.size, queue.device.max_work_group_size * 2, array)
+
+
+@pytest.mark.parametrize("backing", ["borrowed", "stored"])
+@pytest.mark.parametrize(
+    "commands",
+    [
+        write_through_the_buffer, assign_then_take_the_buffer, assign_parts, assign_every_column,
+        copy_on_another_queue, launch_that_skips_elements, only_read, only_take_the_buffer, refused_launch,
+    ],
+)  # fmt: skip
+def test_an_overwrite_segment_changes_only_where_it_is_written(queue, program, backing, commands):
+    for last in 5, None:
+        store, expected = cl.Residency(queue, 64 * ROW, 20 * ROW), numbers(32) + 100
+        array = backed(store, expected, backing)
+        for step, (dst,) in enumerate(store.segments(overwrite=[array])):
+            if step < 4:  # so that every buffer has held other rows
+                dst.array[:] = expected[dst.start : dst.stop] = -1
+            else:
+                commands(queue, program, dst.array, expected[dst.start : dst.stop])
+            if step == last:
+                break
+        assert np.array_equal(array.get(), expected) and within_budgets(store.stats)
+
+
+@pytest.mark.parametrize("assign", [lambda a: a.fill(0), lambda a: a[1:].set(a[:-1])])
+def test_an_assignment_to_a_read_segment_lasts_for_its_step(queue, assign):
+    store = cl.Residency(queue)
+    clean, dirty = stored(store, numbers(8)), store.array((8, WIDTH), "i4")
+    for (dst,) in store.segments(overwrite=[dirty]):
+        dst.array.set(numbers(8))
+    for _ in range(2):
+        for step in store.segments([clean, dirty]):
+            for src in step:
+                assert np.array_equal(src.array.get(), numbers(8))
+                assign(src.array)
+    assert np.array_equal(clean.get(), numbers(8)) and np.array_equal(dirty.get(), numbers(8))
+
+
+def test_a_loop_that_is_left_open_loses_nothing(queue):
+    host = numbers(8)
+    with cl.Residency(queue) as store:
+        array = store.from_numpy(host)
+        steps = iter(store.segments(overwrite=[array]))
+        (dst,) = next(steps)
+        dst.array[:2] = 5
+        assert np.array_equal(array[1:3], [[5] * WIDTH, numbers(8)[2]])
+        dst.array[2:] = 6
+    assert host[:, 0].tolist() == [5] * 2 + [6] * 6
+    with cl.Residency(queue) as store:
+        steps = iter(store.segments(overwrite=[store.from_numpy(host)]))
+        next(steps)[0].array.fill(7)
+    assert (host == 7).all()
+
+
+@pytest.mark.anyio
+async def test_async_for_keeps_the_overwritten_segment(queue):
+    store = cl.Residency(queue, 4 * ROW)
+    array = stored(store, numbers(4))
+    async for (dst,) in store.segments(overwrite=[array]):
+        await dst.array.set_async([[1, 2, 3, 4]])
+        break
+    assert np.array_equal(array.get(), [[1, 2, 3, 4], *numbers(4)[1:]])
+
+
+@pytest.mark.parametrize("halo", [0, 1])
+def test_a_read_only_array_is_uploaded_again_unless_frozen(queue, tmp_path, halo):
+    writer, store = np.memmap(tmp_path / "data", "i4", "w+", shape=(8, WIDTH)), cl.Residency(queue)
+    for reader in (
+        np.memmap(tmp_path / "data", "i4", "r", shape=(8, WIDTH)),
+        np.broadcast_to(writer, (8, WIDTH)),
+    ):
+        array = store.from_numpy(reader)
+        for value in 5, 7:
+            writer[:] = value
+            assert [src.array.get().mean() for (src,) in store.segments([array], halo=halo)] == [value]
+    frozen, before = store.from_numpy(writer, frozen=True), store.stats.uploaded
+    for _ in range(3):
+        assert [src.array.get().mean() for (src,) in store.segments([frozen], halo=halo)] == [7]
+    assert store.stats.uploaded - before == writer.nbytes
+    for write in lambda: store.segments(write=[frozen]), lambda: frozen.__setitem__(0, 1):
+        with pytest.raises(ValueError, match="frozen=True"):
+            write()
+
+
+@pytest.mark.parametrize("host_budget", [9 * ROW, 99 * ROW])
+@pytest.mark.parametrize("source", ["host", "mapping", "itself", "twin", "mapped twin", "slice", "other"])
+def test_assignments_that_overlap(queue, tmp_path, source, host_budget):
+    store, model = cl.Residency(queue, host_resident_size=host_budget), numbers(40)
+    host = np.memmap(tmp_path / "data", "i4", "w+", shape=model.shape)
+    mapping, host[:] = np.memmap(tmp_path / "data", "i4", "r", shape=model.shape), model
+    array = store.from_numpy(host)
+    pick = {
+        "host": lambda rows: host[rows],
+        "mapping": lambda rows: mapping[rows],
+        "itself": lambda rows: array if rows == slice(None) else array[rows],
+        "twin": lambda rows: store.from_numpy(host[rows]),
+        "mapped twin": lambda rows: store.from_numpy(mapping[rows]),
+        "slice": lambda rows: array[rows],
+        "other": lambda rows: stored(cl.Residency(queue), host[rows]),
+    }[source]
+    for to, rows in np.s_[::-1, :], np.s_[1:, :-1], np.s_[:-3, 3:], np.s_[::2, :20], np.s_[:, 5:6]:
+        array[to] = pick(rows)
+        model[to] = model[rows].copy()
+        assert np.array_equal(host, model)
+    assert within_budgets(store.stats)
+
+
+@pytest.mark.parametrize("file_budget", [40 * ROW, None])
+def test_a_stored_array_is_assigned_to_itself(queue, file_budget):
+    array = stored(cl.Residency(queue, None, 9 * ROW, file_budget), numbers(40))
+    array[::-1] = array
+    assert np.array_equal(array.get(), numbers(40)[::-1])
+
+
+def test_numpy_integers_index_and_extra_axes_broadcast(queue):
+    array = cl.Residency(queue).array((3, 2), "i4")
+    array[np.int64(1)] = [[[1, 2]]]
+    assert array[np.int64(1)].tolist() == [1, 2]
+    with pytest.raises(IndexError, match="takes integers"):
+        array[True]
+
+
+def test_a_loop_refuses_to_write_a_file_under_another_mapping(queue, tmp_path):
+    store, writer = cl.Residency(queue), np.memmap(tmp_path / "data", "i4", "w+", shape=16)
+    reader = np.memmap(tmp_path / "data", "i4", "r")
+    for rows, halo in (np.s_[1:9], 0), (np.s_[:8], 1):
+        with pytest.raises(ValueError, match="shares its memory"):
+            store.segments([store.from_numpy(reader[rows])], [store.from_numpy(writer[:8])], halo=halo)
+    for rows, halo in (np.s_[8:], 1), (np.s_[:8], 0):
+        assert len(
+            store.segments([store.from_numpy(reader[rows])], [store.from_numpy(writer[:8])], halo=halo)
+        )
+
+
+def test_more_arrays_than_open_files(child):
+    child("""
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        with cl.Residency(queue, host_resident_size=1 << 12) as store:
+            arrays = [store.array(100, "i4") for _ in range(1500)]
+            for number, array in enumerate(arrays):
+                array[:] = number
+            assert all((array.get() == number).all() for number, array in enumerate(arrays))
+    """)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 90)), min_size=10, max_size=40))
+def test_freed_room_in_the_file_is_used_again(queue, changes):
+    store, alive = cl.Residency(queue, host_resident_size=200), {}
+    for turn, (place, size) in enumerate(changes):
+        values = np.arange(size, dtype="i2") + 100 * turn
+        alive[place] = stored(store, values), values
+    assert all(np.array_equal(array.get(), values) for array, values in alive.values())
+    assert all(np.array_equal(array[3:], values[3:]) for array, values in alive.values())
+    if file := store._host.file._file:
+        assert os.fstat(file.fileno()).st_size <= store.stats.file.peak
+        alive.clear()
+        assert store.stats.file.resident == 0 == os.fstat(file.fileno()).st_size
+
+
+def test_a_full_store_can_still_be_changed(queue):
+    store, expected = cl.Residency(queue, 4 * ROW, 16 * ROW, 16 * ROW), numbers(30)
+    array = stored(store, expected)
+    array[1::2, 1] = expected[1::2, 1] = -1
+    assert np.array_equal(array.get(), expected) and within_budgets(store.stats)
+
+
+def test_spilling_avoids_a_temporary_folder_in_memory(monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: True)
+    for usual, in_memory, chosen in (
+        ("/tmp", [], "/tmp"),
+        ("/tmp", ["/tmp"], "/var/tmp"),
+        ("/tmp", ["/tmp", "/var/tmp"], "/tmp"),
+        ("/named", ["/named"], "/named"),
+    ):
+        monkeypatch.setattr(tempfile, "tempdir", usual)
+        monkeypatch.setattr(spill_file, "lies_in_memory", in_memory.__contains__)
+        assert spill_file.default_folder() == chosen
+
+
+@pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="it needs a folder that lies in memory")
+def test_a_folder_in_memory_is_recognised():
+    assert spill_file.lies_in_memory("/dev/shm") and not spill_file.lies_in_memory("/proc")

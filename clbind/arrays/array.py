@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from functools import partial
 from math import prod
@@ -30,6 +31,7 @@ from .copying import Place
 from .dtypes import DType, HostArray, storable
 from .layouts import Layout, Shape
 from .storage import Storage
+from .watcher import Watcher
 
 _T = TypeVar("_T")
 
@@ -40,7 +42,31 @@ def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
     return layouts.checked_shape(shape) + kind.shape, kind.base
 
 
-class Array(DeviceArray):
+def converted(values: Any, dtype: DType) -> HostArray:
+    """Host values in a dtype, as NumPy's assignment converts them."""
+    if not isinstance(values, np.generic):
+        return np.asarray(values, dtype)
+    element = np.zeros((), dtype)
+    element[...] = values  # `asarray` would wrap a scalar that does not fit.
+    return element
+
+
+class Incomparable:
+    """Refuses comparisons, where Python's own would compare identities. Sets and dicts still do that."""
+
+    __slots__ = ()
+
+    def _refuse_comparison(self, other: object) -> NoReturn:
+        raise TypeError(
+            f"{self!r} cannot be compared; compare its elements on the host, as in array.get() == other, "
+            "or test identity with `is`"
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
+    __hash__ = object.__hash__
+
+
+class Array(DeviceArray, Incomparable):
     """An array on the device, whose contents start undefined. Indexing gives views, as in NumPy.
 
     `flags` is a set of `MEM_` access bits. Any array or view can be a kernel argument.
@@ -62,6 +88,7 @@ class Array(DeviceArray):
             not layout.offset and prod(layout.shape) * layout.itemsize == storage.nbytes and layout.contiguous
         )
         array._is_view = True
+        storage.views.add(weakref.ref(array, storage.views.discard))
         return array
 
     def _view(self, layout: Layout) -> Array:
@@ -109,6 +136,8 @@ class Array(DeviceArray):
     @property
     def buffer(self) -> Buffer:
         """The root buffer, which may be a little larger. Ordering its use on other queues is up to you."""
+        if watcher := self._storage.watcher:
+            watcher.before_export()
         self._storage.pool = None
         return self._storage.buffer
 
@@ -211,7 +240,12 @@ class Array(DeviceArray):
             raise ValueError("a device array cannot become a NumPy array without a copy")
         return np.asarray(self.get(), dtype)
 
+    def _before_assignment(self) -> None:
+        if watcher := self._storage.watcher:
+            watcher.before_assignment()
+
     def _assign(self, values: Any, blocking: bool) -> Event | None:
+        self._before_assignment()
         queue = self._queue
         if isinstance(values, Array):
             if values.dtype != self._dtype:
@@ -222,13 +256,15 @@ class Array(DeviceArray):
             return copying.copy(queue, self._place, source)
 
         self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
-        data = np.asarray(values, self._dtype)
+        data = converted(values, self._dtype)
         layout = layouts.packed(data.shape, data.itemsize)
         spread = layouts.broadcast(layout, self.shape)
         if not self.size:
             return None
         if data.size == self.size and self._layout.contiguous:
-            return _upload(queue, self._storage, blocking, self.offset, data)
+            done = _upload(queue, self._storage, blocking, self.offset, data)
+            self._place.note_write()
+            return done
         staged = copying.scratch(queue, layout).storage
         _upload(queue, staged, blocking, 0, data)
         return copying.copy(queue, self._place, Place(staged, spread))
@@ -243,24 +279,27 @@ class Array(DeviceArray):
 
     async def set_async(self, values: Any) -> None:
         """Await `set`. Leave the values unchanged until then."""
+        values = values if isinstance(values, Array) else converted(values, self._dtype)
         source_is_plain = values._layout.contiguous if isinstance(values, Array) else True
-        if not (self._layout.contiguous and source_is_plain and np.shape(values) == self.shape):
+        if not (self._layout.contiguous and source_is_plain and values.shape == self.shape):
             await copying.prepare(self._queue)
         await (self._assign(values, False) or cast(Event, self._queue.marker()))
 
     def fill(self, value: Any) -> None:
         """Give every element one value, which is a tuple for a vector or struct."""
-        if (element := np.asarray(value, self._dtype)).ndim:
+        if (element := converted(value, self._dtype)).ndim:
             raise ValueError(f"fill takes one value of {self._dtype}, not the shape {element.shape}")
         self._fill(element.tobytes())
 
     def _fill(self, element: bytes) -> None:
+        self._before_assignment()
         queue, pattern = self._queue, element[:1] if len(set(element)) == 1 else element
         if not self.size:
             return
         if self._layout.contiguous and not (128 % len(pattern) or self.offset % len(pattern)):
             with self._storage.lock:
                 queue.fill_buffer(self._storage.on(queue), pattern, self.offset, self.nbytes, event=False)
+            self._place.note_write()
             return
         one = copying.scratch(queue, layouts.packed((), len(element)))
         _upload(queue, one.storage, False, 0, element)
@@ -289,15 +328,28 @@ class Array(DeviceArray):
         return layouts.checked_shape(size)
 
     def resize(self, size: Any) -> None:
-        """Move to new memory of this length or shape. Elements that fit are kept, and new ones are zero.
+        """Take another length or shape. Elements that fit are kept, and new ones are zero.
 
-        Views made earlier stay on the old memory.
+        Another number of elements means new memory, so it raises `ValueError` while a view is alive.
         """
-        new = Array(self._queue, self._resizable(size), self._dtype, self.flags)
-        kept = min(self.size, new.size)
-        new.view_offset(0, kept).set(self.view_offset(0, kept))
-        new.view_offset(kept).zero()
-        self._storage, self._layout = new._storage, new._layout
+        shape, old = self._resizable(size), self._storage
+        with old.lock:
+            if old is not self._storage:  # Another thread has resized it meanwhile.
+                return self.resize(shape)
+            if prod(shape) == self.size:
+                self._layout = layouts.packed(shape, self._dtype.itemsize)
+                return
+            if old.views:
+                raise ValueError(
+                    f"cannot resize {self!r} to {shape} while a view of it is alive, since the view would "
+                    "stay on the old memory; delete the views first, or resize a copy()"
+                )
+            new = Array(self._queue, shape, self._dtype, self.flags)
+            # By places, since a failure's traceback would keep a view of this array alive.
+            kept = layouts.packed((min(self.nbytes, new.nbytes),), 1)
+            copying.copy(self._queue, Place(new._storage, kept), Place(old, kept))
+            new.view_offset(min(self.size, new.size)).zero()
+            self._storage, self._layout = new._storage, new._layout
 
     def resize_ib(self, size: Any) -> None:
         """`resize`, but only if that makes it bigger."""
@@ -313,10 +365,17 @@ def _upload(queue: Queue, storage: Storage, blocking: bool, offset: int, data: A
     return cast(Event, wrap(write_buffer(state_of(queue), storage.buffer, blocking, offset, data, [], step)))
 
 
-def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType) -> Array:
+def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType, watcher: Watcher) -> Array:
     """An array at the start of a buffer that stays its caller's."""
     storage = Storage(queue, prod(shape) * dtype.itemsize, buffer=buffer)
+    storage.watcher = watcher
     return Array._of(queue, storage, layouts.packed(shape, dtype.itemsize), dtype)
+
+
+def end_loan(array: Array) -> None:
+    """Release the buffer of `array_in` and drop its watcher, once its queue follows all earlier uses."""
+    array._storage.watcher = None
+    with_buffer(array, array.queue, Buffer.release)
 
 
 def with_buffer(array: Array, queue: Queue, action: Callable[[Buffer], _T]) -> _T:

@@ -28,6 +28,11 @@ class Place(NamedTuple):
     storage: Storage
     layout: Layout
 
+    def note_write(self) -> None:
+        """Tell the memory's watcher, if it has one, of a command that writes these elements."""
+        if watcher := self.storage.watcher:
+            watcher.note_write(self.layout)
+
 
 def scratch(queue: Queue, like: Layout) -> Place:
     """New memory for the elements of a view, with no gaps."""
@@ -123,7 +128,9 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     """Copy the elements of one view to another of the same shape, which may overlap it."""
     if 0 in dst.layout.shape:
         return None
-    return one_step({dst.storage, src.storage}, partial(_copy, queue, dst, src))
+    done = one_step({dst.storage, src.storage}, partial(_copy, queue, dst, src))
+    dst.note_write()
+    return done
 
 
 def _copy(queue: Queue, dst: Place, src: Place) -> Event | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._api import Buffer, Queue
@@ -113,8 +113,15 @@ def launch_with_arrays(
                 done.timed_by = launched
         return done
 
+    def run(launch: Callable[[], EventState | None]) -> EventState | None:
+        done = one_step(storages, launch)
+        for index, array in arrays.items():
+            if array._storage.watcher and launcher.parameters[index].writes:
+                array._place.note_write()
+        return done
+
     if whole:
-        return one_step(storages, launch_whole)
+        return run(launch_whole)
     empty = any(not each.size for each in arrays.values())
     if (
         empty and sizes[0] is not TASK and 0 in work_size(sizes[0], "the global size")
@@ -122,4 +129,4 @@ def launch_with_arrays(
         done = queue.marker(*as_events(wait), event=event)
         return state_of(done) if done else None
     written = _written_views(launcher.parameters, values, arrays)
-    return one_step(storages, launch_views)
+    return run(launch_views)

@@ -11,6 +11,7 @@ from typing import TypeVar
 from .._api import Buffer, OpenCLError, Queue
 from .._lowlevel import BARRIER, EventState, QueueState, foreign, state_of
 from .pool import Pool, memory_pool
+from .watcher import Watcher
 
 _T = TypeVar("_T")
 
@@ -27,6 +28,8 @@ class Storage:
         else:
             buffer, size = (pool := memory_pool(queue))._take(queue, nbytes or 1, flags)
         self.buffer, self.size = buffer, size
+        self.views: set[object] = set()  # a weak reference to each live view
+        self.watcher: Watcher | None = None
         # Held from `on` until the commands that follow it are enqueued, which makes them one step.
         self.lock = threading.RLock()
         self._home = self._last = state_of(queue)  # the pool's queue, and the one that used it last

@@ -7,6 +7,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .._api import Buffer, Event, Queue
 from .._lowlevel import reaper, state_of, wait_status
 from ..arrays.dtypes import HostArray
@@ -161,6 +163,26 @@ class DeviceTier:
             )
             slot.idle_after = source.idle_after
             self.queue.barrier(event=False)
+
+    def zero(self, slot: Slot) -> None:
+        """Wipe what a slot held before."""
+        self.transfers.fill_buffer(slot.buffer, b"\0", 0, slot.buffer.size, event=False)
+        self.transfers.finish()
+
+    def patch(self, slot: Slot, owner: Contents, span: range, written: HostArray, step: int) -> None:
+        """Give a scratch slot the owner's bytes wherever `written` is false, `step` bytes at a time."""
+        self._settle(slot)
+        for offset in range(0, len(span), step):
+            if (kept := written[offset : offset + step]).all():
+                continue
+            old, new = np.empty((2, len(kept)), np.uint8)
+            self.read(owner, span[offset : offset + step], old)
+            if kept.any():
+                self.transfers.read_buffer(slot.buffer, True, offset, len(new), new, event=False)
+                self.stats.downloaded += len(new)
+                np.copyto(old, new, where=kept)
+            self.transfers.write_buffer(slot.buffer, True, offset, old, event=False)
+            self.stats.uploaded += len(old)
 
     def read(self, owner: Contents, span: range, into: HostArray) -> None:
         """Copy a span to host bytes, moving nothing between tiers."""

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from .._api import Buffer
-from .._lowlevel import Job, staging, state_of, wrap
-from ..arrays.array import Array, array_in, with_buffer
+from .._lowlevel import Job, staging, state_of
+from ..arrays.array import Array
 from .backing import Borrowed
 from .device_tier import DeviceTier, Slot
+from .loans import Draft, Loan, Reading
 from .segmented import SegmentedArray
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _SEGMENTS_PER_BUDGET = 16
 _EFFICIENT_SEGMENT, _STAGED_SEGMENT = 4 << 20, 128 << 20  # below these, the cost of each step shows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
     """The rows from `start` up to `stop`, on the device until the loop's next step.
 
@@ -36,7 +36,7 @@ class Segment:
     halo_after: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Role:
     """What a pass does with an array."""
 
@@ -155,7 +155,7 @@ class Pass:
         self.plan, self.store, self._loop = plan, plan._store, loop
         self.start = self.stop = 0
         self.slots: list[Slot] = []  # in use by this step
-        self.lent: list[tuple[Role, Slot, Array]] = []
+        self.lent: list[Loan] = []
         self.retired: list[Slot] = []  # scratch that the last step's kernel may still use
         self.ended = False
 
@@ -181,10 +181,11 @@ class Pass:
         return self.slots[-1]
 
     def _segment(self, tier: DeviceTier, role: Role) -> Segment:
-        array, queue = role.array, self.store.queue
+        array = role.array
         first, last = max(self.start - role.halo, 0), min(self.stop + role.halo, len(array))
-        if role.overwrites:  # What the rows held stays until the step is complete.
+        if role.overwrites:  # What the rows held stays until a command writes them.
             slot = self._scratch(tier, array, 0)
+            tier.zero(slot)
         elif not role.halo:
             slot = self._resident(tier, array)
             slot.dirty = slot.dirty or role.writes
@@ -193,18 +194,23 @@ class Pass:
                 self._resident(tier, array)
             slot = self._scratch(tier, array, role.halo)
             tier.load(slot, array._contents, array._span(first, last))
-        # A wrapper of its own is released after the step, so an array that is kept cannot show later rows.
-        lent = array_in(queue, wrap(state_of(slot.buffer)), (last - first, *array.shape[1:]), array.dtype)
-        self.lent.append((role, slot, lent))
-        return Segment(lent, self.start, self.stop, self.start - first, last - self.stop)
+        kind = Draft if role.overwrites else Loan if role.writes else Reading
+        self.lent.append(loan := kind(array, slot, first, last))
+        return Segment(loan.array, self.start, self.stop, self.start - first, last - self.stop)
 
-    def _end_step(self, tier: DeviceTier, *, complete: bool) -> None:
+    def show(self, tier: DeviceTier, array: SegmentedArray, span: range) -> None:
+        """Let the host find what the current step has written to a span so far."""
+        for loan in self.lent:
+            if loan.source is array and loan.span.start < span.stop and span.start < loan.span.stop:
+                loan.show(tier)
+
+    def _end_step(self, tier: DeviceTier) -> None:
         queue, lent, slots = tier.queue, self.lent, self.slots
         self.lent, self.slots = [], []
         for slot in slots:
             slot.in_use = False
-        for _, _, array in lent:
-            with_buffer(array, queue, Buffer.release)
+        for loan in lent:
+            loan.end()
         done = queue.marker() if slots else None
         queue.flush()
         for slot in slots:
@@ -214,11 +220,8 @@ class Pass:
             s for s in self.retired if s in tier.slots and not (s.owner or s in slots or s in tier.spare)
         ]
         self.retired = slots
-        for role, slot, _ in lent:
-            if complete and role.overwrites and (span := role.array._span(self.start, self.stop)):
-                tier.clear(role.array._contents, span, replaced=True)
-                tier.own(slot, role.array._contents, span)
-                slot.dirty = True
+        for loan in lent:
+            loan.commit(tier)
 
     def advance(self, tier: DeviceTier) -> tuple[Segment, ...] | None:
         """End the current step, and begin the next if there is one."""
@@ -227,7 +230,7 @@ class Pass:
         if self.store._pass not in (None, self):
             raise RuntimeError("a store runs one loop over segments at a time")
         self.store._pass = self
-        self._end_step(tier, complete=True)
+        self._end_step(tier)
         self.start, self.stop = self.stop, min(self.stop + self.plan._rows, self.plan._length)
         if self.start < self.stop:
             return tuple(self._segment(tier, role) for role in self.plan._roles)
@@ -240,10 +243,12 @@ class Pass:
         if self.store._pass is not self:
             return
         self.store._pass = None
-        self._end_step(tier, complete=False)
-        self._end_step(tier, complete=False)  # Scratch becomes spare one step after its use.
-        for role in self.plan._roles:
-            backing = role.array._contents.backing
-            # The caller may change a writable array at any time, so no copy of it can be trusted later.
-            if isinstance(backing, Borrowed) and backing.bytes.flags.writeable:
-                tier.clear(role.array._contents, range(role.array.nbytes))
+        try:
+            self._end_step(tier)
+            self._end_step(tier)  # Scratch becomes spare one step after its use.
+        finally:
+            for role in self.plan._roles:
+                backing = role.array._contents.backing
+                # Even a read-only array may change, through its base or its file, so no copy can be trusted.
+                if isinstance(backing, Borrowed) and not backing.frozen:
+                    tier.clear(role.array._contents, range(role.array.nbytes))

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from ..arrays.array import Incomparable, converted
 from ..arrays.dtypes import DType, HostArray
 from ..arrays.layouts import Shape
 from .backing import Borrowed
 from .device_tier import Contents, DeviceTier
+from .overlap import may_overlap
 
 if TYPE_CHECKING:
     from .store import Residency
 
 
-class SegmentedArray:
+class SegmentedArray(Incomparable):
     """An array of any size in a `Residency`. Index it to read and write rows from the host."""
 
     def __init__(self, store: Residency, shape: Shape, dtype: DType, contents: Contents) -> None:
@@ -48,19 +51,36 @@ class SegmentedArray:
     def _span(self, start: int, stop: int) -> range:
         return range(start * self._row_size, stop * self._row_size)
 
+    @property
+    def _borrowed(self) -> HostArray | None:
+        """The bytes of the caller's array, if one backs it."""
+        return backing.bytes if isinstance(backing := self._contents.backing, Borrowed) else None
+
     def _check_writable(self) -> None:
-        if isinstance(backing := self._contents.backing, Borrowed) and not backing.bytes.flags.writeable:
-            raise ValueError(f"{self!r} is backed by a read-only array")
+        if isinstance(backing := self._contents.backing, Borrowed):
+            if backing.frozen:
+                raise ValueError(f"{self!r} is read-only, since it was made with frozen=True")
+            if not backing.bytes.flags.writeable:
+                raise ValueError(f"{self!r} is backed by a read-only array")
+
+    def _show_current_step(self, tier: DeviceTier, span: range) -> None:
+        if self._store._pass:
+            self._store._pass.show(tier, self, span)
+
+    def _read_into(self, tier: DeviceTier, span: range, into: HostArray) -> None:
+        self._show_current_step(tier, span)
+        tier.read(self._contents, span, into)
 
     def _read(self, start: int, stop: int) -> HostArray:
         rows = np.empty((stop - start, *self.shape[1:]), self.dtype)
         into = rows.reshape(-1).view(np.uint8)
-        self._store._call(DeviceTier.read, self._contents, self._span(start, stop), into)
+        self._store._call(self._read_into, self._span(start, stop), into)
         return rows
 
     def _write(self, tier: DeviceTier, start: int, rows: HostArray) -> None:
         span, data = self._span(start, start + len(rows)), rows.reshape(-1).view(np.uint8)
         self._check_writable()
+        self._show_current_step(tier, span)
         for _, slot in list(self._contents.parts(span)):
             if slot:  # Saved first, so that nothing is lost if there is no room for the new bytes.
                 tier.clear(self._contents, slot.span)
@@ -70,8 +90,8 @@ class SegmentedArray:
 
     def _select(self, index: Any) -> tuple[range, tuple[Any, ...], bool]:
         """The rows that an index picks, the index within each, and whether the first axis is dropped."""
-        first, *rest = index if isinstance(index, tuple) and index else (index if index != () else ...,)
-        if not all(
+        first, *rest = (index or (...,)) if isinstance(index, tuple) else (index,)
+        if any(isinstance(part, bool) for part in (first, *rest)) or not all(
             part is None or part is ... or isinstance(part, slice | int | np.integer) for part in rest
         ):
             raise IndexError(f"a segmented array takes integers, slices and an ellipsis, not {index!r}")
@@ -110,10 +130,31 @@ class SegmentedArray:
             result[block] = self._read(start, stop)[:: rows.step, *rest]
         return result[0] if single else result
 
+    def _may_overlap(self, values: HostArray | SegmentedArray) -> bool:
+        ours, theirs = self._borrowed, values._borrowed if isinstance(values, SegmentedArray) else values
+        return values is self or (ours is not None and theirs is not None and may_overlap(ours, theirs))
+
+    def _source(self, values: Any, shape: Shape) -> HostArray | SegmentedArray:
+        """Values in a shape, which stay as they are while this array is written block by block."""
+        if isinstance(values, np.ndarray | SegmentedArray) and values.shape == shape:
+            if not self._may_overlap(values):
+                return np.asarray(values) if isinstance(values, np.ndarray) else values
+            if values.nbytes > self._store._stats.host.budget:  # A copy may not fit in memory.
+                with suppress(OSError, ValueError):  # If it is beyond the budgets, NumPy's way remains.
+                    staged = self._store.array(shape, values.dtype)
+                    staged[:] = values
+                    return staged
+        given = np.asarray(values) if isinstance(values, np.ndarray) else converted(values, self.dtype)
+        if self._may_overlap(given):
+            given = given.copy()
+        while given.ndim > len(shape) and len(given) == 1:
+            given = given[0, ...]
+        return np.broadcast_to(given, shape)
+
     def __setitem__(self, index: Any, values: Any) -> None:
         rows, rest, _ = self._select(index)
-        given = values if isinstance(values, np.ndarray) else np.asarray(values, self.dtype)
-        given = np.broadcast_to(given, self._picked_shape(rows, rest))
+        self._store._check_open()
+        given = self._source(values, self._picked_shape(rows, rest))
         complete = abs(rows.step) == 1 and rest in ((), (...,))
         for block, start, stop in self._blocks(rows):
             data = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -22,8 +21,10 @@ from ..arrays.dtypes import DType, HostArray
 from ..arrays.layouts import Shape
 from .backing import Borrowed, HostTier, Paged
 from .device_tier import Contents, DeviceTier
+from .overlap import shift_in_file
 from .passes import Pass, Role, Segments
 from .segmented import SegmentedArray
+from .spill_file import default_folder, lies_in_memory
 from .stats import Stats, Usage
 
 _T = TypeVar("_T")
@@ -37,7 +38,7 @@ class Residency:
     """Holds arrays that outgrow the device, and moves their segments between it, the host and files.
 
     Sizes are bytes. By default it takes half of a GPU's memory or a quarter of a CPU device's, a quarter
-    of the host's, and 80% of the free space in `directory`, which is the temporary folder unless given.
+    of the host's, and 80% of the free space in `directory`, which is a temporary folder unless given.
     """
 
     def __init__(
@@ -46,11 +47,14 @@ class Residency:
     ) -> None:  # fmt: skip
         unwrap(queue, QueueState, "the queue", "Residency")
         self.queue, device = queue, queue.device
-        folder = os.path.abspath(tempfile.gettempdir() if directory is None else directory)
+        folder = os.path.abspath(default_folder() if directory is None else directory)
         memory = device.global_mem_size
         host_memory = (
             os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 8 << 30
         )
+        room = shutil.disk_usage(folder).free * 4 // 5
+        if lies_in_memory(folder):
+            room = min(room, host_memory // 4)
         self._stats = stats = Stats(
             _budget(
                 compute_resident_size,
@@ -58,7 +62,7 @@ class Residency:
                 "compute_resident_size",
             ),
             _budget(host_resident_size, host_memory // 4, "host_resident_size"),
-            _budget(file_resident_size, shutil.disk_usage(folder).free * 4 // 5, "file_resident_size"),
+            _budget(file_resident_size, room, "file_resident_size"),
         )
         transfers, chunks = queue.context.queue(device), staging.COPIERS * staging.CHUNK_SIZE
         if 4 * chunks > stats.host.budget:
@@ -82,9 +86,12 @@ class Residency:
             raise RuntimeError("a finaliser used a store in the middle of the store's own work")
         return self._submit(work, *arguments).result()
 
-    def _run(self, work: Callable[..., _T], arguments: tuple[Any, ...]) -> _T:
+    def _check_open(self) -> None:
         if self._closed:
             raise ValueError("the store has been closed")
+
+    def _run(self, work: Callable[..., _T], arguments: tuple[Any, ...]) -> _T:
+        self._check_open()
         if self._pass and self._pass.is_abandoned():
             self._pass.close(self._device)
         while self._dropped:
@@ -126,12 +133,15 @@ class Residency:
         lengths, kind = described(shape, dtype)
         return self._add(lengths, kind, Paged(self._host, prod(lengths) * kind.itemsize))
 
-    def from_numpy(self, array: HostArray) -> SegmentedArray:
-        """An array backed by a contiguous array or memmap, with no copy and outside the budgets."""
+    def from_numpy(self, array: HostArray, *, frozen: bool = False) -> SegmentedArray:
+        """An array backed by a contiguous array or memmap, with no copy and outside the budgets.
+
+        Each loop uploads it anew, unless `frozen` promises that it never changes.
+        """
         if not isinstance(array, np.ndarray):
             raise wrong_type("the array", "a NumPy array or memmap", array)
         host.in_place(array, "a backing array")
-        return self._add(*described(array.shape, array.dtype), Borrowed(array))
+        return self._add(*described(array.shape, array.dtype), Borrowed(array, frozen))
 
     def segments(
         self, read: Sequence[SegmentedArray] = (), write: Sequence[SegmentedArray] = (),
@@ -141,53 +151,61 @@ class Residency:
         """Step through arrays of one length, with a `Segment` of each in the order read, write, overwrite.
 
         Read segments get `halo` more rows on each side. `write` keeps what a kernel leaves untouched.
-        `overwrite` skips the upload, and discards an interrupted step. `progress(rows)` follows each step.
+        `overwrite` skips the upload, so a kernel finds zeros there. `progress(rows)` follows each step.
         """
         halo = unsigned(halo, "the halo")
         if any(isinstance(each, SegmentedArray) for each in (read, write, overwrite)):
             raise TypeError("read, write and overwrite are lists of arrays, as in read=[array]")
-        arrays = list(dict.fromkeys([*read, *write, *overwrite]))
-        for array in arrays:
+        read, write, overwrite = list(read), list(write), list(overwrite)
+        for array in (listed := [*read, *write, *overwrite]):
             if not isinstance(array, SegmentedArray):
                 raise wrong_type("each array", "a SegmentedArray", array)
             if array._store is not self:
                 raise ValueError(f"{array!r} belongs to another store")
+        arrays = list(dict.fromkeys(listed))
         if len({len(array) for array in arrays}) != 1:
             raise ValueError(f"segments needs arrays with the same number of rows, not {arrays}")
-        roles = [Role(a, halo * (a in read), a in write or a in overwrite, a in overwrite) for a in arrays]
-        if self._closed:
-            raise ValueError("the store has been closed")
+        reads, writes, overwrites = set(read), set(write), set(overwrite)
+        roles = [
+            Role(a, halo * (a in reads), a in writes or a in overwrites, a in overwrites) for a in arrays
+        ]
+        self._check_open()
         for role in roles:
-            _check_role(role, role.array in read or role.array in write)
-        for role, other in permutations(roles, 2):
-            ours, theirs = role.array._contents.backing, other.array._contents.backing
-            borrowed = isinstance(ours, Borrowed) and isinstance(theirs, Borrowed)
-            if role.writes and borrowed and np.may_share_memory(ours.bytes, theirs.bytes):  # type: ignore[union-attr]
+            _check_role(role, role.array in reads or role.array in writes)
+        for role, other in permutations([each for each in roles if each.array._borrowed is not None], 2):
+            if role.writes and _disturbs(role, other):
                 raise ValueError(
                     f"{role.array!r} is written, and shares its memory with another of the arrays"
                 )
         return Segments(self, roles, progress)
 
     def close(self) -> None:
-        """Free the memory and delete the files. The callers' own arrays have all their writes."""
+        """Free the memory and delete the file. The callers' own arrays have all their writes."""
         self._worker.submit(self._close).result()
 
     def _close(self) -> None:
         if self._closed:
             return
-        self._closed, self._pass, tier = True, None, self._device
-        for slot in tier.slots:
-            if slot.owner and isinstance(slot.owner.backing, Borrowed):
-                tier.write_back(slot)
-        for contents in list(self._contents):
-            self._free(contents)
-        self._stats.compute.resident = self._stats.host.resident = 0
-        tier.slots.clear()
-        tier.spare.clear()
+        self._closed, tier = True, self._device
+        try:
+            if self._pass:  # Its iterator is still alive.
+                self._pass.close(tier)
+            for slot in tier.slots:
+                if slot.owner and isinstance(slot.owner.backing, Borrowed):
+                    tier.write_back(slot)
+        finally:
+            self._host.file.close()
+            for contents in list(self._contents):
+                self._free(contents)
+            self._stats.compute.resident = self._stats.host.resident = 0
+            tier.slots.clear()
+            tier.spare.clear()
 
     def __del__(self) -> None:
-        for contents in getattr(self, "_contents", ()):  # Their cycles would keep memory and files longer.
-            contents.backing.free()
+        if hasattr(self, "_contents"):  # Their cycles would keep the memory and the file longer.
+            self._host.file.close()
+            for contents in self._contents:
+                contents.backing.free()
 
     def __enter__(self) -> Self:
         return self
@@ -197,6 +215,17 @@ class Residency:
 
     def __repr__(self) -> str:
         return f"<clbind.Residency{', closed' * self._closed}, {self._stats}>"
+
+
+def _disturbs(writer: Role, other: Role) -> bool:
+    """Whether writes to a caller's array may change what the steps see of another."""
+    ours, theirs = writer.array._borrowed, other.array._borrowed
+    assert ours is not None and theirs is not None
+    if np.may_share_memory(ours, theirs):
+        return True
+    shift = shift_in_file(ours, theirs)
+    row_for_row = shift == 0 and len(ours) == len(theirs) and not (other.halo or other.writes)
+    return shift is not None and not row_for_row
 
 
 def _check_role(role: Role, is_read: bool) -> None:

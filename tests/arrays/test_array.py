@@ -1,6 +1,9 @@
+import operator
 import pickle
 import weakref
+from functools import partial
 
+import anyio
 import numpy as np
 import pytest
 from hypothesis import given
@@ -154,12 +157,67 @@ def test_resize_and_offset_views(queue):
     array = counting(queue, 4)
     old = array.view_offset(1, 2)
     array.resize_ib(2)
+    assert old.get().tolist() == [1, 2]
+    del old
     array.resize_ib(6)
-    old.fill(9)
-    assert (array.get().tolist(), old.get().tolist()) == ([0, 1, 2, 3, 0, 0], [9, 9])
+    assert array.get().tolist() == [0, 1, 2, 3, 0, 0]
     array.resize(3)
     array.zero(2)
     assert array.get().tolist() == [0, 0, 2]
+
+
+@pytest.mark.parametrize(
+    "view", [lambda a: a[:], lambda a: a[1:][::2], lambda a: a.view("u1"), lambda a: a.T, lambda a: a[0]]
+)
+def test_resize_refuses_to_leave_a_view_behind(queue, view):
+    array = counting(queue, 4)
+    alive = view(array)
+    for resize in lambda: array.resize(2), lambda: array.resize(8), lambda: array.resize_ib(8):
+        with pytest.raises(ValueError, match="while a view of it is alive"):
+            resize()
+    array.resize_ib(3)
+    array.resize((2, 2))
+    assert array.get().tolist() == [[0, 1], [2, 3]]
+    alive.zero()
+    array.fill(1)
+    assert alive.get().any()
+    del alive
+    array.resize(5)
+    assert array.get().tolist() == [1, 1, 1, 1, 0]
+
+
+def outcome(assign, read):
+    try:
+        assign()
+    except (OverflowError, ValueError) as failure:
+        return type(failure), read().tobytes()
+    return read().tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u2", "f4"])
+def test_numpy_scalars_are_assigned_as_numpy_does(queue, dtype):
+    store = cl.Residency(queue)
+    for value in np.int64(2**32 + 5), np.int64(-1), np.float64("nan"), np.float64(1e300), np.float32(2.5):
+        for index in 0, slice(None), slice(None, None, 2):
+            host, array, large = np.zeros(3, dtype), cl.zeros(queue, 3, dtype), store.array(3, dtype)
+            expected = outcome(partial(host.__setitem__, index, value), host.copy)
+            assert outcome(partial(large.__setitem__, index, value), large.get) == expected
+            view = array[index]
+            awaited = partial(anyio.run, view.set_async)
+            for assign in partial(array.__setitem__, index), view.fill, view.set, awaited:
+                array.zero()
+                assert outcome(partial(assign, value), array.get) == expected
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+def test_comparisons_raise_and_hashing_works(queue, name):
+    arrays = counting(queue), counting(queue)[0], cl.Residency(queue).array(8, "f4")
+    for array in arrays:
+        for pair in (array, 0), (0, array), (array, array), (array, arrays[0]):
+            with pytest.raises(TypeError, match=r"array\.get\(\)"):
+                getattr(operator, name)(*pair)
+    assert len(set(arrays)) == 3 and arrays[2] in set(arrays) and arrays[0] not in {arrays[1]: 1}
 
 
 def test_host_arrays_in_any_order(queue):
