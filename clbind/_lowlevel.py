@@ -4,6 +4,7 @@ from ._api.base import wrap
 from ._api.default import devices_by_index
 from ._core import staging
 from ._core.image import CHANNEL_CODES, CHANNEL_COUNTS, PACKED_TYPES, ImageState
+from ._core.includes import Includes
 from ._core.launch.geometry import TASK, work_size
 from ._core.launch.kernel import KernelState
 from ._core.launch.launcher import Launcher, as_events
@@ -17,7 +18,7 @@ from ._native import constants, host, library
 from ._native.errors import error, wrong_type
 from ._native.extension import ffi
 from ._native.numbers import integer, unsigned, wrapped
-from ._native.options import Options, checked_options, portable_words
+from ._native.options import Options, checked_options
 from ._native.states import foreign, state_of, unwrap
 from ._schedule import reaper
 from ._schedule.commands import BARRIER, OUT_OF_MEMORY
@@ -43,6 +44,7 @@ __all__ = [
     "EventState",
     "ImageParameter",
     "ImageState",
+    "Includes",
     "Job",
     "KernelState",
     "Launcher",
@@ -64,7 +66,6 @@ __all__ = [
     "integer",
     "is_gated",
     "library",
-    "portable_words",
     "read_buffer",
     "read_source",
     "reaper",

@@ -135,7 +135,7 @@ def test_handles_may_be_tagged_pointers(tmp_path):
         part = whole.sub_buffer_region(0, 0, 4)
         image = ctx.image2d(0, cl.RGBA, cl.FLOAT, 4, 4)
         unit = ctx.program_with_source("kernel void k(global int *a) {}")
-        unit.compile()
+        unit.compile(None)
         kernel = ctx.link_program(None, None, [unit]).kernel("k")
         gate = ctx.user_event()
         events = [kernel(queue, 1, None, part), queue.write_buffer(part, False, 0, b"abcd", gate)]

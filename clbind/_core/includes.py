@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 
 from .._native.options import portable_words
 
 _COMMENT = re.compile(rb"""("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)""")
 _INCLUDE = re.compile(rb"""^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+(?=[ \t\r]*$))""", re.MULTILINE)
 _COMPUTED = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.MULTILINE)
+_UNFOLLOWED = re.compile(rb"(?:%:[ \t]*include|#[ \t]*(?:include(?![ \t]*[\"<])|import\b)|__has_include)")
 _HEADER_SUFFIXES = ".h", ".cl", ".clh", ".hpp", ".inc", ".c"
 _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _MOST_FILES, _MOST_INLINED, _DEEPEST = 4096, 1 << 26, 200
@@ -24,24 +26,28 @@ def _code(text: bytes) -> bytes:
 
 
 class Includes:
-    """A source and all that it may include, whichever way its conditionals go."""
+    """A source and all that it may include, whichever way its conditionals go.
+
+    Drivers search the folders in different orders. With `everywhere`, a name counts in each that has it.
+    """
 
     def __init__(
-        self, source: bytes, folder: str | None, options: str, embedded: Mapping[str, bytes]
-    ) -> None:
+        self, source: bytes, folder: str | None, options: str, embedded: Mapping[str, bytes],
+        everywhere: bool = False,
+    ) -> None:  # fmt: skip
         self._options, self._embedded = os.fsencode(options), embedded
         self._folders = [folder] if folder else []
-        portable_words(options, self._note_folder)
+        self._words = portable_words(options, self._note_folder)
         self._folders.append(os.curdir)
         self.files = {"": _code(source)}  # by path, or by the name of an embedded header
         self._targets: dict[tuple[str, bytes], str] = {}  # by the including file and the directive's operand
         pending = [""]
         while pending and len(self.files) < _MOST_FILES:
             for operand in _INCLUDE.findall(self.files[includer := pending.pop()]):
-                if found := self._find(includer, operand):
-                    path = self._targets[includer, operand] = found[0]
+                for path, text in islice(self._find(includer, operand), None if everywhere else 1):
+                    self._targets.setdefault((includer, operand), path)
                     if path not in self.files:
-                        self.files[path] = _code(found[1])
+                        self.files[path] = _code(text)
                         pending.append(path)
         files = self.files.items()
         lost = any(
@@ -65,7 +71,7 @@ class Includes:
         self._folders.append(folder)
         return ""
 
-    def _find(self, includer: str, operand: bytes) -> tuple[str, bytes] | None:
+    def _find(self, includer: str, operand: bytes) -> Iterator[tuple[str, bytes]]:
         if operand[:1] not in b'"<':  # a macro, which can be followed if it has one plain value
             definition = rb"""(?:#[ \t]*define[ \t]+%b[ \t]|-D[\s"']*%b=)[ \t\\"'<]*([^\s\\"'>]+)"""
             values = set(re.findall(definition % (operand, operand), self.text + b"\n" + self._options))
@@ -74,12 +80,17 @@ class Includes:
         beside = [os.path.dirname(includer)] if includer and operand[:1] == b'"' else []
         for key in (os.path.normpath(os.path.join(each, name)) for each in [*beside, ""]):
             if key in self._embedded:
-                return key, self._embedded[key]
+                yield key, self._embedded[key]
         for path in (os.path.join(each, name) for each in beside + self._folders):
             if os.path.isfile(path):
                 with suppress(OSError), open(path, "rb") as file:
-                    return os.path.realpath(path), file.read()
-        return None
+                    yield os.path.realpath(path), file.read()
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether plain directives name all its files, and no macro or option such as `-include` does."""
+        by_option = any(word.startswith(("-i", "--include")) for word in self._words)
+        return not (by_option or _UNFOLLOWED.search(self.text))
 
     @property
     def text(self) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Buffer, Device, Image, Sampler
-from .._lowlevel import state_of
+from .._api import Buffer, Device, Image, OpenCLError, Sampler
+from .._lowlevel import Includes, checked_options, state_of
+from .._lowlevel import constants as c
 from ..arrays.array import Array
-from .includes import included
 from .patterns import Candidate
 
 
@@ -44,9 +45,19 @@ def _argument(value: Any) -> object:
     return value
 
 
+def _included(candidate: Candidate) -> str | None:
+    """A digest of the files that it may include, or `None` if only a compiler can tell which they are."""
+    try:
+        options = checked_options(candidate.pattern.options, "tune", c.INVALID_BUILD_OPTIONS)
+        includes = Includes(candidate.code, candidate.folder, options, {}, everywhere=True)
+    except OpenCLError:  # The build will fail, and tell why.
+        return ""
+    return hashlib.sha256(includes.text).hexdigest() if includes.is_certain else None
+
+
 def contest_key(device: Device, candidates: Sequence[Candidate], args: Sequence[Any]) -> object:
     """All that decides the times, or `None` if some of it cannot be known."""
-    headers = [included(each.code, each.folder, each.pattern.options) for each in candidates]
+    headers = [_included(each) for each in candidates]
     if None in headers:
         return None
     return (

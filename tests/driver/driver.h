@@ -167,5 +167,5 @@ static inline uintptr_t report(cl_int *error, cl_int code, const void *result) {
 #define UINT(number) VALUES(cl_uint, number)
 #define ULONG(number) VALUES(uint64_t, number)
 #define SIZE(number) VALUES(size_t, number)
-#define HANDLE(object) VALUES(uintptr_t, tagged(object))
+#define HANDLE(object) VALUES(uintptr_t, tagged((const void *)(object)))
 #define REFERENCES(object) UINT((cl_uint)(object)->counts)

@@ -116,7 +116,7 @@ def test_a_program_for_one_of_two_devices(child, device, steps):
 
 @pytest.mark.parametrize("pause", [0, 1])
 def test_a_launch_that_lacks_a_linker_raises(child, device, tmp_path, pause):
-    if driver_of(device) != "pocl":
+    if driver_of(device)[0] != "pocl":
         pytest.skip("only PoCL runs the system's linker")
     child.environment |= {"PATH": str(tmp_path), "POCL_CACHE_DIR": str(tmp_path)}
     child(f"""
