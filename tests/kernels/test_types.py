@@ -141,7 +141,7 @@ def test_typedefs_of_images(ctx, queue):
     kernel = kernel_of(ctx, source)
     kernel.set_arg(1, image(ctx))
     for index in 0, 2:
-        with pytest.raises(cl.OpenCLError, match=r"INVALID_ARG_VALUE.*Image2D"):
+        with pytest.raises(cl.OpenCLError, match=r"INVALID_MEM_OBJECT.*Image2D"):
             kernel.set_arg(index, image(ctx))
 
 

@@ -93,7 +93,7 @@ def test_objects_dropped_after_setf(rig):
 
 def test_image_of_the_wrong_type_or_access(rig):
     kernel, volume = rig.kernel("sample"), rig.ctx.image3d(0, *RGBA8, 2, 2, 2)
-    with refused("INVALID_ARG_VALUE", "image2d_t", "Image3D"):
+    with refused("INVALID_MEM_OBJECT", "image2d_t", "Image3D"):
         kernel.set_image(1, volume)
     with refused("INVALID_ARG_VALUE", "access", "argument 1"):
         kernel.set_image(1, rig.image(flags=cl.MEM_WRITE_ONLY))

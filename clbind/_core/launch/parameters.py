@@ -370,9 +370,9 @@ class ImageParameter(_ObjectParameter):
             raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} cannot be None")
         image: ImageState = self._member(value, ImageState)
         if self.type_name not in ("", image.kind.declared_as):
-            raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} cannot be {value!r}")
+            raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} cannot be {value!r}")
         if self.is_depth and image.format[0] != _DEPTH:
-            raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} needs a depth image, not {value!r}")
+            raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} needs a depth image, not {value!r}")
         if image.host_address:
             self._check_alignment(image, image.element_size & -image.element_size)
         if image.flags & self.forbidden:
