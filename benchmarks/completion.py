@@ -112,7 +112,7 @@ def callbacks(enqueue):
 async def pending(bench, count, awaited):
     """The seconds for each of many commands behind one user event, from its launch to its delivery."""
     gate, start, loop = bench.ctx.user_event(), time.perf_counter(), asyncio.get_running_loop()
-    waiters, cell = [], bench.ctx.buffer(0, 1)
+    waiters, cell, threads = [], bench.ctx.buffer(0, 1), threading.active_count()
     for _ in range(count):
         event = bench.queue.fill_buffer(cell, b"0", 0, 1, gate)
         waiters.append(asyncio.ensure_future(event) if awaited else loop.create_future())
@@ -120,16 +120,7 @@ async def pending(bench, count, awaited):
             event.cb(lambda event, status, done=waiters[-1]: done.set_result(status))
     for _ in range(3):
         await asyncio.sleep(0)
-    assert (
-        len(
-            [
-                each
-                for each in threading.enumerate()
-                if each.name.startswith("clbind-") and "copier" not in each.name
-            ]
-        )
-        <= 3
-    )
+    assert threading.active_count() <= threads + 4
     gate.set_status(cl.COMPLETE)
     await asyncio.wait(waiters)
     return (time.perf_counter() - start) / count, None

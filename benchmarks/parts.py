@@ -1,10 +1,7 @@
 """Where the binding's own time goes, and what cffi costs with no check and no wrapper."""
 
-import struct
-
 import numpy as np
 import pyopencl as py
-from clbind.kernels.plans import GEOMETRY
 from harness import heading, row
 
 import clbind as cl
@@ -50,14 +47,14 @@ def run(bench):
 
 def launch(bench):
     kernel, buffer = bench.ctx.build_program(SOURCE).kernel("k"), bench.ctx.buffer(0, 256)
-    handles = struct.pack("NN", bench.queue._state.handle, kernel.id)
-    plan = handles + GEOMETRY.pack(1, 0, 0, 0, 64, 0, 0, 0, 0, 0) + struct.pack("6N", 5, 8, 8, 8, 4, 4)
-    names = {"k": kernel, "b": buffer, "plan": plan, "m": buffer._argument, "launch": lib.clbind_launch}
-    names["pack"] = struct.Struct(f"=?7x{len(plan)}s8s8s8si4xf4x").pack
+    launcher, queue = kernel._state.bind(), bench.queue._state
+    names = {"k": kernel, "b": buffer, "q": queue.handle, "m": buffer._state.argument, "NULL": NULL}
+    names |= {"header": launcher.header(queue, (64,), None, None)[1], "pack": launcher.pack}
+    names["launch"] = lib.clbind_launch
     steps = {
-        "packing": "pack(False, plan, m, m, m, 1, x)",
-        "and the call into C": "launch(pack(False, plan, m, m, m, 1, x))",
-        "and the launcher's frame and checks": "k(queue, (64,), None, b, b, b, 1, x, event=False)",
+        "packing": "pack(header, m, m, m, 1, x)",
+        "and the call into C": "launch(q, pack(header, m, m, m, 1, x), 0, NULL, False)",
+        "and the checks and the queue's lock": "k(queue, (64,), None, b, b, b, 1, x, event=False)",
         "and the event": "k(queue, (64,), None, b, b, b, 1, x)",
     }
     heading("A launch with 5 arguments, step by step", "")

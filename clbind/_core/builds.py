@@ -37,6 +37,7 @@ class Step:
     routine: str
     options: str
     _devices: Sequence[DeviceState]
+    _runner: int | None = None  # the thread that has begun it
 
     def _work(self) -> tuple[int, ProgramState | None]:
         raise NotImplementedError
@@ -45,10 +46,11 @@ class Step:
         """Keep others from the program. Whoever calls this must see to it that `close` is called."""
 
     def close(self) -> None:
-        """Let others have the program, whether or not the step has run."""
+        """Let others have the program, unless another thread runs the step. It cannot begin after this."""
 
     def _whole(self, settle: Settle | None) -> tuple[int, ProgramState | None]:
         with closing(self):
+            self._runner = threading.get_ident()
             self.claim()
             code, program = self._work()
             if settle and program and not code:
@@ -89,6 +91,8 @@ class Step:
 class _InPlace(Step):
     """A build or compilation, which needs the program to itself."""
 
+    _is_closed = False
+
     def __init__(
         self, program: ProgramState, function: Any, devices: Sequence[DeviceState] | None, options: str,
         headers: Mapping[str, ProgramState] | None = None, extra: tuple[Any, ...] = (),
@@ -99,6 +103,8 @@ class _InPlace(Step):
 
     def claim(self) -> None:
         with _claiming:
+            if self._is_closed:
+                raise error(self.routine, c.INVALID_OPERATION, "the call that started it was interrupted")
             if self not in (program := self._program).builds:
                 program.check_idle(self.routine, c.INVALID_OPERATION)
                 if program.kernels:  # Oclgrind would free their code.
@@ -107,7 +113,10 @@ class _InPlace(Step):
                 program.builds.add(self)
 
     def close(self) -> None:
-        self._program.builds.discard(self)
+        with _claiming:
+            self._is_closed = True
+            if self._runner in (None, threading.get_ident()):
+                self._program.builds.discard(self)
 
     def _attempt(self, argument_info: bool) -> int:
         program, handles = self._program, [device.handle for device in self._devices]

@@ -78,7 +78,7 @@ def transfer(
         queue.context.landings.append(landing)  # After an exception, the driver may still write to it.
         return done
 
-    if mapping := queue.context.mapped_ranges and _mapping_at(queue, pointer):
+    if mapping := _mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
         # A view would keep the caller from enqueueing the unmap command.
         kept, data, address = mapping, mapping, ffi.cast("char *", pointer)
     else:

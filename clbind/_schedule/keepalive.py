@@ -41,15 +41,19 @@ def sweep() -> None:
     """Let go for every command that has ended. Call this before a program learns of any end."""
     for queue, events in pending.copy().items():
         if queue and queue.in_order:
-            while (event := _oldest(events)) and event.poll() <= 0:
+            while (event := _oldest(events)) and _has_ended(event):
                 _drop(events, event)
         else:
             for event in events.copy():
-                if event.poll() <= 0:
+                if _has_ended(event):
                     _drop(events, event)
         with _lock:
             if not events and pending.get(queue) is events:
                 del pending[queue]
+
+
+def _has_ended(event: Watchable) -> bool:
+    return event.poll() <= 0 and event.final <= 0  # A query that fails tells nothing.
 
 
 def _oldest(events: deque[Watchable]) -> Watchable | None:

@@ -29,6 +29,7 @@ class Watchable(Protocol):
     """What the watcher needs of an event."""
 
     handle: int
+    final: int
 
     @property
     def queue(self) -> Source | None: ...

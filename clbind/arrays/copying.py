@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from math import gcd, prod
 from pathlib import Path
 from typing import NamedTuple
@@ -128,7 +128,7 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     """Copy the elements of one view to another of the same shape, which may overlap it."""
     if 0 in dst.layout.shape:
         return None
-    done = one_step({dst.storage, src.storage}, partial(_copy, queue, dst, src))
+    done = one_step([dst.storage, src.storage], _copy, (queue, dst, src))
     dst.note_write()
     return done
 

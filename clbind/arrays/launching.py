@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._api import Buffer, Queue
@@ -22,7 +22,7 @@ from .._lowlevel import constants as c
 from .copying import copy, gathered
 from .dtypes import serves
 from .layouts import Layout, packed, share_bytes
-from .storage import one_step
+from .storage import Storage, one_step
 
 if TYPE_CHECKING:
     from .array import Array
@@ -33,7 +33,7 @@ _ROUTINE = "clSetKernelArg"
 def check(array: Array, parameter: BufferPointer) -> None:
     """Raise unless the array suits the pointer."""
     storage = array._storage
-    if state_of(storage.buffer).context is not parameter.context:
+    if storage.context is not parameter.context:
         raise foreign(array, parameter.label, _ROUTINE)
     if parameter.const and storage.flags & c.MEM_WRITE_ONLY:
         cause = f"{parameter.label} is read, but the array is MEM_WRITE_ONLY"
@@ -91,54 +91,52 @@ def _written_views(parameters: Sequence[Any], values: Sequence[Any], arrays: dic
     return views
 
 
+def _with_buffers(
+    launcher: Launcher, queue: Queue, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any, event: bool,
+    storages: dict[int, Storage],
+) -> EventState | None:  # fmt: skip
+    plain = list(values)
+    for index, storage in storages.items():
+        plain[index] = storage.on(queue)
+    return launcher.launch(queue, *sizes, plain, wait, event)
+
+
+def _with_copies(
+    launcher: Launcher, queue: Queue, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any, event: bool,
+    storages: dict[int, Storage],
+) -> EventState | None:  # fmt: skip
+    arrays: dict[int, Array] = {index: values[index] for index in storages}
+    is_empty = any(not each.size for each in arrays.values())
+    if is_empty and sizes[0] is not TASK and 0 in work_size(sizes[0], "the global size"):
+        marker = queue.marker(*as_events(wait), event=event)  # There is nothing to do.
+        return state_of(marker) if marker else None
+    written = _written_views(launcher.parameters, values, arrays)
+    if wait:
+        queue.barrier(*as_events(wait), event=False)
+    copies = {index: gathered(queue, each._place) for index, each in arrays.items() if not each._whole}
+    given = storages | {index: place.storage for index, place in copies.items()}
+    done = launched = _with_buffers(launcher, queue, sizes, values, (), event, given)
+    for index in written:
+        if (copied := copy(queue, arrays[index]._place, copies[index])) and launched:
+            done = state_of(copied)
+            done.timed_by = launched
+    return done
+
+
 def launch_with_arrays(
     _: Array, launcher: Launcher, queue: Queue, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any,
     event: bool,
 ) -> EventState | None:  # fmt: skip
     """Launch with a buffer in place of each array. With its copies, that is one step for other threads."""
-    arrays: dict[int, Any] = {}
-    whole = True
+    launch, storages, parameters = _with_buffers, {}, launcher.parameters
     for index, value in enumerate(values):
         if isinstance(value, DeviceArray):
-            launcher.parameters[index].convert(value)
-            arrays[index] = value
-            whole = whole and arrays[index]._whole and arrays[index]._storage.nbytes
-    plain, storages = list(values), {array._storage for array in arrays.values()}
-
-    def launch_whole() -> EventState | None:
-        for index, array in arrays.items():
-            plain[index] = array._storage.on(queue)
-        return launcher.launch(queue, *sizes, plain, wait, event)
-
-    def launch_views() -> EventState | None:
-        if wait:
-            queue.barrier(*as_events(wait), event=False)
-        places = {
-            i: each._place if each._whole else gathered(queue, each._place) for i, each in arrays.items()
-        }
-        for index, place in places.items():
-            plain[index] = place.storage.on(queue)
-        done = launched = launcher.launch(queue, *sizes, plain, (), event)
-        for index in written:
-            if (copied := copy(queue, arrays[index]._place, places[index])) and launched:
-                done = state_of(copied)
-                done.timed_by = launched
-        return done
-
-    def run(launch: Callable[[], EventState | None]) -> EventState | None:
-        done = one_step(storages, launch)
-        for index, array in arrays.items():
-            if array._storage.watcher and launcher.parameters[index].writes:
-                array._place.note_write()
-        return done
-
-    if whole:
-        return run(launch_whole)
-    empty = any(not each.size for each in arrays.values())
-    if (
-        empty and sizes[0] is not TASK and 0 in work_size(sizes[0], "the global size")
-    ):  # There is nothing to do.
-        done = queue.marker(*as_events(wait), event=event)
-        return state_of(done) if done else None
-    written = _written_views(launcher.parameters, values, arrays)
-    return run(launch_views)
+            parameters[index].convert(value)
+            storage = storages[index] = values[index]._storage
+            if not (values[index]._whole and storage.nbytes):
+                launch = _with_copies
+    done = one_step([*storages.values()], launch, (launcher, queue, sizes, values, wait, event, storages))
+    for index, storage in storages.items():
+        if storage.watcher and parameters[index].writes:
+            values[index]._place.note_write()
+    return done

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -33,6 +33,7 @@ class Storage:
         # Held from `on` until the commands that follow it are enqueued, which makes them one step.
         self.lock = threading.RLock()
         self._home = self._last = state_of(queue)  # the pool's queue, and the one that used it last
+        self.context = state_of(buffer).context
         self._handovers: tuple[tuple[QueueState, EventState], ...] = ()
         self.nbytes, self.flags, self.pool = nbytes, flags, pool
 
@@ -46,7 +47,7 @@ class Storage:
         return self.buffer
 
     def _hand_over(self, queue: QueueState) -> None:
-        if queue.context is not self._last.context:
+        if queue.context is not self.context:
             raise foreign(self.buffer, "the array's buffer", "Array")
         # A user event may fail a barrier. Then the queue that it waited for must be waited for again.
         earlier = {self._last, *(each for each, barrier in self._handovers if barrier.cancelled)} - {queue}
@@ -74,12 +75,8 @@ class Storage:
         return any(barrier.held or barrier.cancelled for _, barrier in self._handovers)
 
 
-def one_step(storages: Iterable[Storage], action: Callable[[], _T]) -> _T:
+def one_step(storages: list[Storage], action: Callable[..., _T], arguments: tuple[object, ...]) -> _T:
     """Call `action` with the locks of all. Every thread takes them in one order, so none can deadlock."""
-    return _holding(sorted(storages, key=id), action)
-
-
-def _holding(storages: list[Storage], action: Callable[[], _T]) -> _T:
-    # Unlike an ExitStack, a `with` statement lets go whenever a Ctrl-C comes.
-    with storages.pop().lock:
-        return _holding(storages, action) if storages else action()
+    storages.sort(key=id)
+    with storages.pop().lock:  # Unlike an ExitStack, it lets go whenever a Ctrl-C comes.
+        return one_step(storages, action, arguments) if storages else action(*arguments)
