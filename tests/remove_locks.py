@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTS = "tests/core/test_races.py", "tests/events/test_callbacks.py"
+MAKERS = "threading.Lock()", "threading.RLock()"
 NO_LOCK = "type('NoLock', (__import__('contextlib').nullcontext,), {})()".format(
     "dict(acquire=lambda *_, **__: True, release=lambda _: None, locked=lambda _: False)"
 )
@@ -25,26 +26,12 @@ def locks():
         forks = [each for each in nodes if isinstance(each, ast.FunctionDef) and "forget_parent" in each.name]
         remade = {node for function in forks for node in ast.walk(function)}
         for node in nodes:
-            is_lock = isinstance(node, ast.Call) and ast.unparse(node) in (
-                "threading.Lock()",
-                "threading.RLock()",
-            )
-            if is_lock and node not in remade:
+            if isinstance(node, ast.Call) and ast.unparse(node) in MAKERS and node not in remade:
                 yield path.relative_to(ROOT), node
 
 
 def first_failure(copy):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-xq",
-        "--tb=no",
-        "-p",
-        "no:cacheprovider",
-        *TESTS,
-        *sys.argv[1:],
-    ]
+    command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", *TESTS, *sys.argv[1:]]
     environment = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
     result = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     failures = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("FAILED")]
@@ -57,7 +44,7 @@ def main():
     unneeded = []
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder)
-        for name in "clbind", "tests":
+        for name in "clbind", "cdefs", "tests":
             shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / "pyproject.toml", copy)
         if failure := first_failure(copy):

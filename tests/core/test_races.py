@@ -83,15 +83,15 @@ def test_a_sweep_loses_no_running_command():
         in_order = True
 
         def __init__(self, queue, status):
-            self.queue, self.poll = queue, lambda: self.status
-            self.status = status
+            self.queue, self.poll = queue, lambda: self.final
+            self.final = status
 
     def scenario():
         running = Fake(queue := Fake(None, 0), cl.RUNNING)
         keepalive.pending[queue] = deque([Fake(queue, cl.COMPLETE)])
 
         def check(*results):
-            kept, running.status = running in keepalive.snapshot(), cl.COMPLETE
+            kept, running.final = running in keepalive.snapshot(), cl.COMPLETE
             keepalive.sweep()
             assert kept and results == (None, None)
 
