@@ -204,8 +204,8 @@ class QueueState(State):
             if self._held or self._completed != self._enqueued:
                 return None
             handle = self.send(self.handle, kind, arguments, operands)
-            # Intel's runtime may return as soon as it has taken a write's bytes.
-            if operands[0][2] and (code := _wait(1, (handle,))):
+            # Intel's runtime may return as soon as it has moved the bytes, before the command has ended.
+            if (operands[0][2] or self.profiling) and (code := _wait(1, (handle,))):
                 raise error("clWaitForEvents", code)
         event = EventState(self, handle, 0, kind.command_type)
         event.final = c.COMPLETE
