@@ -10,10 +10,13 @@ from itertools import islice
 
 from .._native.options import portable_words
 
-_COMMENT = re.compile(rb"""("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)""")
+_LITERAL = rb""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|\binclude[ \t]*<[^>\s]++>"""
+_COMMENT = re.compile(rb"(%b)|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)" % _LITERAL)
 _INCLUDE = re.compile(rb"""^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+(?=[ \t\r]*$))""", re.MULTILINE)
 _COMPUTED = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+(\w+)", re.MULTILINE)
-_UNFOLLOWED = re.compile(rb"(?:%:[ \t]*include|#[ \t]*(?:include(?![ \t]*[\"<])|import\b)|__has_include)")
+_UNFOLLOWED = re.compile(
+    rb"(?:%:[ \t]*include|#[ \t]*(?:include(?![ \t]*(?:\"|<.*>))|import\b)|__has_include)"
+)
 _HEADER_SUFFIXES = ".h", ".cl", ".clh", ".hpp", ".inc", ".c"
 _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _MOST_FILES, _MOST_INLINED, _DEEPEST = 4096, 1 << 26, 200
