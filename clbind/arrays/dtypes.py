@@ -119,3 +119,10 @@ def serves(given: DType, pointee: DeviceType) -> bool:
     fitting = {(True, 2), (False, 2)} if lane.itemsize == 2 else {(lane.kind == "f", lane.itemsize)}
     whole = pointee.lanes == 1 or given.itemsize in (lane.itemsize, pointee.size)
     return whole and fitting.issuperset(_leaves(given))
+
+
+def has_rows_for(given: DType, shape: tuple[int, ...], record: DeviceType) -> bool:
+    """Whether the last axis holds just the numbers of one struct, as (n, 3) floats do for x, y and z."""
+    scalar = record.sole_scalar
+    is_one_each = bool(shape) and shape[-1] * given.itemsize == record.size
+    return bool(scalar) and is_one_each and not given.names and serves(given, BUILT_IN[scalar])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .._api import Buffer, Queue
 from .._lowlevel import (
@@ -20,7 +20,7 @@ from .._lowlevel import (
 )
 from .._lowlevel import constants as c
 from .copying import copy, gathered
-from .dtypes import serves
+from .dtypes import has_rows_for, serves
 from .layouts import Layout, packed, share_bytes
 from .storage import one_step
 
@@ -51,6 +51,8 @@ def check(array: Array, parameter: BufferPointer) -> None:
                 f"[(0, 0), (0, 1)]) does for (n, 3), or use the dtype clbind.dtype({pointee.name!r})"
             )
     if not fits:
+        if pointee.fields and has_rows_for(array.dtype, array.shape, pointee):
+            return
         raise TypeError(
             f"{parameter.label} points to {pointee.name}, but the array holds {array.dtype}; convert it, "
             "or pass array.view(dtype) to mean the same bytes"
@@ -128,7 +130,8 @@ def launch_with_arrays(
     def run(launch: Callable[[], EventState | None]) -> EventState | None:
         done = one_step(storages, launch)
         for index, array in arrays.items():
-            if array._storage.watcher and launcher.parameters[index].writes:
+            # A pointer with no declaration may be written too.
+            if array._storage.watcher and not cast(BufferPointer, launcher.parameters[index]).const:
                 array._place.note_write()
         return done
 

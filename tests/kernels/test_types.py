@@ -1,6 +1,8 @@
 """What each declared type takes, and what it refuses."""
 
 import struct
+from collections import namedtuple
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -224,3 +226,70 @@ def test_misaligned_host_memory_runs_or_raises(child, way):
             except cl.OpenCLError as error:
                 assert shift and "aligned to 16 bytes" in str(error), error
     """)
+
+
+@pytest.mark.parametrize("body, fields, cause", [
+    ("int n; float w;", [("n", "f4"), ("w", "i4")], "has n as int, but the dtype has it as float32"),
+    ("int n; float w;", [("n", "i2"), ("w", "f4")], "has n as int.*int16"),
+    ("short n; int m;", [("n", "i4"), ("m", "i4")], "has n as short.*int32"),
+    ("long n; float w;", [("n", "i8"), ("w", "f8")], "has w as float.*float64"),
+    ("int2 at;", [("at", cl.dtype("float2"))], "has at as int2"),
+    ("struct { int a[2]; } in;", [("in", [("a", "f4", 2)])], r"has in\.a as int"),
+    ("float3 p[2]; float4 q;", {"names": ["p"], "formats": [("f4", (2, 3))], "itemsize": 48}, "p, not 12"),
+    ("int a, b;", "f4,f4", "starts with int a"),
+    ("int a, b;", "c8", "starts with int a|needs a tuple"),
+    ("uchar4 c; float3 p;", cl.struct_dtype([("c", "u4"), ("p", cl.dtype("float4"))]), None),
+    ("char s[4]; float2 z; uchar on;", {"names": ["s", "z", "on"], "formats": ["S4", "c8", "?"],
+                                       "offsets": [0, 8, 16], "itemsize": 24}, None),
+    ("uchar r, g, b, a; float pad;", [("colour", "u4"), ("spare", "i4")], None),
+    ("union { int i; float f; }; int n;", "f4,i4", None),
+])  # fmt: skip
+def test_fields_of_other_types(ctx, queue, body, fields, cause):
+    kernel = kernel_of(ctx, f"typedef struct {{ {body} }} s; kernel void k(global s *p, s v) {{}}")
+    host = np.zeros(1, np.dtype(fields, align=True))
+    for index, value in enumerate([cl.to_device(queue, host), host[0]]):
+        with pytest.raises(TypeError, match=cause) if cause else nullcontext():
+            kernel.set_arg(index, value)
+
+
+def test_rows_of_numbers_for_structs_of_them(ctx, queue):
+    source = """typedef struct { float x, y, z; } point; typedef struct { float x, y; int n; } mixed;
+    kernel void k(global point *p, global mixed *m) { p[1].z = 1; }"""
+    kernel = kernel_of(ctx, source)
+    kernel(queue, 1, None, rows := cl.zeros(queue, (2, 3), "f4"), None)
+    assert rows.get().tolist() == [[0, 0, 0], [0, 0, 1]]
+    for index, shape, dtype in (0, (3, 4), "f4"), (0, (2, 3), "i4"), (1, (2, 3), "f4"):
+        with pytest.raises(TypeError, match="points to a struct"):
+            kernel.set_arg(index, cl.zeros(queue, shape, dtype))
+
+
+def test_a_complex_number_for_a_struct_that_a_macro_makes(ctx, queue):
+    source = """#define COMPLEX(T) typedef struct { T re, im; } c##T;
+    COMPLEX(float) kernel void k(global cfloat *p, cfloat v) { *p = v; }"""
+    kernel_of(ctx, source)(queue, 1, None, out := cl.zeros(queue, 1, "c8"), 1 + 2j)
+    assert out.get()[0] == 1 + 2j
+
+
+def test_text_and_named_tuples_for_a_struct(ctx, queue):
+    source = "typedef struct { char name[4]; int n; } s; kernel void k(global s *p, s v) { *p = v; }"
+    kernel, out = kernel_of(ctx, source), cl.zeros(queue, 1, [("name", "S4"), ("n", "i4")])
+    kernel(queue, 1, None, out, namedtuple("Right", "name n")(b"ab", 3))
+    assert out.get().tolist() == [(b"ab", 3)]
+    with pytest.raises(ValueError, match="holds 4 bytes, not 5"):
+        kernel.set_arg(1, (b"abcde", 3))
+    with pytest.raises(TypeError, match="in the order"):
+        kernel.set_arg(1, namedtuple("Swapped", "n name")(3, b"ab"))
+
+
+@pytest.mark.parametrize("source", [
+    "#if 0\ntypedef struct { int old; } s;\n#endif\ntypedef struct { int a; float b; } s;",
+    "typedef struct { int a;\n#if 0\n#ifdef X\nint c;\n#else\n{\n#endif\n#else\nfloat b;\n#endif\n} s;",
+    "typedef struct { int a;\n#if 0\nint c;\n#elif defined(X)\nint b;\n#else\nfloat b;\n#endif\n} s;",
+    "#define ALIGN(n) __attribute__((aligned(n)))\ntypedef struct { int a; float b ALIGN(8); } ALIGN(16) s;",
+    "#ifdef X\n#define TIGHT\n#else\n#define TIGHT __attribute__((packed))\n#endif\n"
+    "typedef struct { char a; float b TIGHT; } s;",
+])  # fmt: skip
+def test_fields_beside_disabled_code_and_attribute_macros(ctx, queue, source):
+    kernel = kernel_of(ctx, source + "\nkernel void k(global float *o, s v) { o[0] = v.a; o[1] = v.b; }")
+    kernel(queue, 1, None, out := cl.zeros(queue, 2, "f4"), (1, 2.5))
+    assert out.get().tolist() == [1, 2.5]

@@ -17,6 +17,8 @@ _TOKEN = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _MACRO = re.compile(r"""(?:\#[ \t]*define[ \t]+|(?<!\S)["']?-D[\s"']*)(\w++)(?!\()""")
+_DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w++)(\([^)\n]*\))?(.*)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"[ \t]*#[ \t]*(\w+)(.*)")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _BRANCHES = {
     "if": "#if",
@@ -53,8 +55,36 @@ def _opens(item: _Item, opener: str) -> bool:
     return isinstance(item, _Group) and item.opener == opener
 
 
+def _live_lines(text: str) -> Iterator[str]:
+    """The lines that no `#if 0` disables. Such a conditional starts at its next branch instead."""
+    levels: list[str] = []  # for each open conditional: "dead", "taken" after its #else, or "open"
+    for line in text.split("\n"):
+        directive, condition = found.groups() if (found := _DIRECTIVE.match(line)) else ("", "")
+        branch, state = _BRANCHES.get(directive), levels[-1] if levels else "open"
+        if branch == "#if":
+            levels.append("dead" if condition.strip() == "0" else "open")
+        elif branch and state != "open":
+            levels[-1:] = {"#elif": ["open"], "#else": ["taken"], "#endif": []}[branch]
+            line = "#if" if branch == "#elif" else ""
+        elif branch == "#endif":
+            del levels[-1:]
+        if "dead" not in levels:
+            yield line
+
+
+def _attribute_macros(text: str) -> dict[str, bool]:
+    """The macros that stand for an attribute or for nothing, and whether each takes arguments."""
+    meanings = defaultdict(set)
+    for name, parameters, body in _DEFINITION.findall(text):
+        is_attribute = re.fullmatch(r"(?:__attribute__\s*\(\(.*\)\))?", body.strip())
+        meanings[name].add(bool(parameters) if is_attribute else None)
+    return {name: True in each for name, each in meanings.items() if each in ({True}, {False})}
+
+
 def _groups(text: str) -> list[_Group]:
     """The whole text and each bracketed part of it, without qualifiers and attributes."""
+    text = "\n".join(_live_lines(text))
+    attributes = _attribute_macros(text) | {"__attribute__": True}
     stack = [_Group("", [])]
     groups = stack.copy()
     for _, directive, word in _TOKEN.findall(text):
@@ -62,13 +92,17 @@ def _groups(text: str) -> list[_Group]:
         if word in _CLOSERS:
             stack.append(group := _Group(word, []))
             groups.append(group)
-            if items[-1:] == ["__attribute__"]:
+            if items and isinstance(items[-1], str) and attributes.get(items[-1]):
                 items.pop()
             else:
                 items.append(group)
         elif word == _CLOSERS.get(opener):
             stack.pop()
-        elif (token := _BRANCHES.get(directive, word)) and token not in QUALIFIERS:
+        elif (
+            (token := _BRANCHES.get(directive, word))
+            and token not in QUALIFIERS
+            and attributes.get(token, True)
+        ):
             items.append(token)
     return groups
 

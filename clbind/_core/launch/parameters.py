@@ -212,8 +212,9 @@ class Structure(_Bytes):
     @cached_property
     def _lanes(self) -> Vector | None:
         """The pair of real numbers that it amounts to, if it does."""
-        scalars = {field.kind.scalar for field in self.kind.fields}
-        pair = BUILT_IN[scalars.pop() + "2"] if scalars in ({"float"}, {"double"}) else None
+        # Libraries make their complex types with macros, which leave only the size to go by.
+        scalar = self.kind.sole_scalar if self.kind.fields else {8: "float", 16: "double"}.get(self.size)
+        pair = BUILT_IN[f"{scalar}2"] if scalar in ("float", "double") else None
         return Vector(self.label, self.context, pair) if pair and pair.size == self.size else None
 
     @cached_property
@@ -223,7 +224,7 @@ class Structure(_Bytes):
         for field in self.kind.fields:
             if not 0 <= field.offset - end < max(field.kind.alignment, self.kind.alignment):
                 break
-            end = field.offset + field.kind.size * math.prod(field.shape)
+            end = field.offset + field.size
         else:
             if end and self.size - end < self.kind.alignment:
                 labels = (f"the field {field.name} of {self.label}" for field in self.kind.fields)
@@ -233,7 +234,15 @@ class Structure(_Bytes):
 
     def _from_fields(self, values: Sequence[Any]) -> bytes:
         data, members = bytearray(self.size), self._members
+        names, given = [field.name for field, _ in members], list(getattr(values, "_fields", ()))
+        if given != names and sorted(given) == sorted(names):
+            raise TypeError(f"{self.label} has its fields in the order {names}, but the tuple has {given}")
         for (field, member), value in zip(members, _items(values, len(members), self.label), strict=True):
+            if isinstance(value, bytes | bytearray) and field.shape and member.size == 1:
+                if len(value) > field.size:
+                    raise ValueError(f"{member.label} holds {field.size} bytes, not {len(value)}")
+                data[field.offset : field.offset + len(value)] = value
+                continue
             for index, each in enumerate(_elements(value, field.shape, member.label)):
                 struct.pack_into(
                     "=" + member.code, data, field.offset + index * member.size, member.convert(each)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from math import prod
 from typing import Any, NamedTuple
 
 # As the `struct` module with "=", and NumPy, spell them.
@@ -21,6 +22,10 @@ class Field(NamedTuple):
     kind: DeviceType
     shape: tuple[int, ...]
 
+    @property
+    def size(self) -> int:
+        return self.kind.size * prod(self.shape)
+
 
 class DeviceType(NamedTuple):
     """A type's layout. Only a built-in type has a `scalar`."""
@@ -37,24 +42,64 @@ class DeviceType(NamedTuple):
         own = f"a {self.keyword or 'type'} of {self.size} bytes"
         return f"{self.scalar}{self.lanes if self.lanes > 1 else ''}" or own
 
-    def check_fields(self, dtype: Any, label: str, prefix: str = "") -> None:
-        """Raise if a NumPy dtype has a field elsewhere than this type's field of the same name."""
+    @property
+    def sole_scalar(self) -> str:
+        """The scalar type of which it is made, if there is just one and no byte is padding or unknown."""
+        if not self.fields:
+            return "" if self.lanes == 3 else self.scalar
+        end = 0
         for field in self.fields:
-            if given := (dtype.fields or {}).get(field.name):
+            if field.offset > end:
+                return ""
+            end = max(end, field.offset + field.size)
+        scalars = {field.kind.sole_scalar for field in self.fields}
+        return scalars.pop() if len(scalars) == 1 and end == self.size else ""
+
+    def check_fields(self, dtype: Any, label: str, prefix: str = "") -> None:
+        """Raise if a NumPy dtype has a field at another place, or of another type, than its namesake here."""
+        named = dtype.fields or {}
+        for field in self.fields:
+            if given := named.get(field.name):
                 path, (inner, offset, *_) = prefix + field.name, given
                 if offset != field.offset:
                     cause = f"has {path} at offset {field.offset}, but the dtype has it at {offset}"
-                elif (
-                    field.shape
-                    and inner.shape
-                    and inner.base.names
-                    and inner.base.itemsize != field.kind.size
-                ):
-                    cause = f"has {field.kind.size} bytes for each of {path}, not {inner.base.itemsize}"
+                elif (step := _step(inner, field)) != field.kind.size:
+                    cause = f"has {field.kind.size} bytes for each of {path}, not {step}"
+                elif field.kind.scalar and _misread(inner, field.kind.scalar, inner.itemsize == field.size):
+                    cause = f"has {path} as {field.kind.name}, but the dtype has it as {inner.base}"
                 else:
                     field.kind.check_fields(inner.base, label, f"{path}.")
                     continue
                 raise TypeError(f"{label} {cause}; struct_dtype lays fields out as OpenCL does")
+        # Where no name pairs the fields, only the first ones are sure to be meant for each other.
+        firsts = [field for field in self.fields if not field.offset]
+        if self.keyword == "struct" and len(firsts) == 1 and not any(f.name in named for f in self.fields):
+            name, _, kind, _ = firsts[0]
+            if kind.scalar and _misread(dtype, kind.scalar, True):
+                raise TypeError(f"{label} starts with {kind.name} {prefix}{name}, but the dtype is {dtype}")
+
+
+def _step(dtype: Any, field: Field) -> int:
+    """The bytes that a dtype gives each element of an array field, where it shows them."""
+    if field.shape and dtype.shape:
+        if dtype.base.names:
+            return int(dtype.base.itemsize)
+        if field.kind.lanes == 3 and dtype.shape == (*field.shape, 3):
+            return int(3 * dtype.base.itemsize)
+    return field.kind.size
+
+
+def _misread(dtype: Any, scalar: str, may_regroup: bool) -> bool:
+    """Whether a dtype's first number is garbage as this scalar. Integers may regroup, as in a colour."""
+    while (dtype := dtype.base).names:
+        dtype = min(dtype.fields.values(), key=lambda field: field[1])[0]
+    if dtype.kind not in "biufc":
+        return False  # raw bytes
+    size, is_real = dtype.itemsize // (2 if dtype.kind == "c" else 1), dtype.kind in "fc"
+    wants_real = SCALAR_CODES[scalar] in "efd"
+    if size == BUILT_IN[scalar].size:
+        return is_real != wants_real and size != 2  # Halves often travel as their bits.
+    return is_real or wants_real or not may_regroup
 
 
 SAMPLER, QUEUE = DeviceType(0, 0, "sampler_t"), DeviceType(0, 0, "queue_t")
