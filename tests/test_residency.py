@@ -474,3 +474,20 @@ def test_spilling_avoids_a_temporary_folder_in_memory(monkeypatch):
 @pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="it needs a folder that lies in memory")
 def test_a_folder_in_memory_is_recognised():
     assert spill_file.lies_in_memory("/dev/shm") and not spill_file.lies_in_memory("/proc")
+
+
+def test_a_kernel_from_a_binary_writes_an_overwrite_segment(ctx, queue, device, program):
+    loaded = ctx.build_program(ctx.program_with_binary([device], program.binaries)[0])
+    store = cl.Residency(queue, 16 * ROW)
+    array = store.array((20, WIDTH), "i4")
+    for (dst,) in store.segments(overwrite=[array]):
+        loaded.kernel("bump")(queue, dst.array.size, 1, dst.array)
+    assert array.get().tolist() == [[0, 1, 0, 1]] * 20
+
+
+@pytest.mark.parametrize("index", [None, (None, 2), (None, None, slice(1, 4), 0), (..., None, 1, 2)])
+def test_a_new_first_axis(queue, index):
+    array = stored(cl.Residency(queue), expected := numbers(6))
+    assert np.array_equal(array[index], expected[index])
+    array[index] = expected[index] = -expected[index]
+    assert np.array_equal(array.get(), expected)

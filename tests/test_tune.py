@@ -184,3 +184,17 @@ def test_a_check_that_asserts(queue):
         queue, [adding(STEP=[1, 2])], (values, 0), lambda: np.testing.assert_equal(values.get(), 2)
     )
     assert best.defines["STEP"] == 2 and "failed the check" in best.results[1].reason
+
+
+def test_numpy_booleans_as_macros_and_as_the_verdict(queue):
+    values = cl.zeros(queue, 4, "f4")
+    best = cl.tune(queue, [adding(STEP=np.array([False, True]))], (values, 0), lambda: values.get() == 1)
+    assert best.defines["STEP"] and best.results[1].reason == "it failed the check"
+
+
+def test_a_check_that_needs_awaiting_is_refused(queue):
+    async def check():
+        return False
+
+    with pytest.raises(TypeError, match="cannot await"):
+        cl.tune(queue, [adding()], (cl.zeros(queue, 4, "f4"), 1), check)

@@ -88,21 +88,24 @@ class SegmentedArray(Incomparable):
             assert memory is not None
             memory[:] = data[part.start - span.start : part.stop - span.start]
 
-    def _select(self, index: Any) -> tuple[range, tuple[Any, ...], bool]:
-        """The rows that an index picks, the index within each, and whether the first axis is dropped."""
+    def _select(self, index: Any) -> tuple[range, tuple[Any, ...], tuple[Any, ...]]:
+        """The rows that an index picks, the index within each, and the one that drops or adds first axes."""
         first, *rest = (index or (...,)) if isinstance(index, tuple) else (index,)
         if any(isinstance(part, bool) for part in (first, *rest)) or not all(
             part is None or part is ... or isinstance(part, slice | int | np.integer) for part in rest
         ):
             raise IndexError(f"a segmented array takes integers, slices and an ellipsis, not {index!r}")
+        if first is None:
+            rows, within, leading = self._select(tuple(rest))
+            return rows, within, (None, *leading)
         if first is ...:
             indexes_first_axis = len([part for part in rest if part is not None]) == len(self.shape)
             return self._select(tuple(rest) if indexes_first_axis else (slice(None), ..., *rest))
         if isinstance(first, slice):
-            return range(len(self))[first], tuple(rest), False
+            return range(len(self))[first], tuple(rest), ()
         if not -len(self) <= (row := operator.index(first)) < len(self):
             raise IndexError(f"index {row} is out of bounds for {len(self)} rows")
-        return range(row % len(self), row % len(self) + 1), tuple(rest), True
+        return range(row % len(self), row % len(self) + 1), tuple(rest), (0,)
 
     def _blocks(self, rows: range) -> Iterator[tuple[slice, int, int]]:
         """Runs of the picked rows that are small enough to hold, each with the rows that it spans."""
@@ -124,11 +127,11 @@ class SegmentedArray(Incomparable):
         return np.asarray(self.get(), dtype)
 
     def __getitem__(self, index: Any) -> Any:
-        rows, rest, single = self._select(index)
+        rows, rest, leading = self._select(index)
         result = np.empty(self._picked_shape(rows, rest), self.dtype)
         for block, start, stop in self._blocks(rows):
             result[block] = self._read(start, stop)[:: rows.step, *rest]
-        return result[0] if single else result
+        return result[leading] if leading else result
 
     def _may_overlap(self, values: HostArray | SegmentedArray) -> bool:
         ours, theirs = self._borrowed, values._borrowed if isinstance(values, SegmentedArray) else values

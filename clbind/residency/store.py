@@ -151,7 +151,8 @@ class Residency:
         """Step through arrays of one length, with a `Segment` of each in the order read, write, overwrite.
 
         Read segments get `halo` more rows on each side. `write` keeps what a kernel leaves untouched.
-        `overwrite` skips the upload, so a kernel finds zeros there. `progress(rows)` follows each step.
+        `overwrite` skips the upload: a kernel finds zeros, and replaces its whole argument, so an element
+        that it skips becomes zero. `progress(rows)` follows each step.
         """
         halo = unsigned(halo, "the halo")
         if any(isinstance(each, SegmentedArray) for each in (read, write, overwrite)):

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
+import numpy as np
+
 from .._api import Context, Event, Image, Kernel, Queue
 from .._lowlevel import ImageParameter, Options, Source, as_events, from_source, read_source, state_of, wrap
 from .._lowlevel import constants as c
@@ -45,7 +47,8 @@ class Pattern:
             defines = dict(zip(self.defines, values, strict=True))
             # In the source, a value stays whole. In the options, each driver would split it its own way.
             head = "".join(
-                f"#define {name} {int(v) if isinstance(v, bool) else v}\n" for name, v in defines.items()
+                f"#define {name} {int(v) if isinstance(v, bool | np.bool_) else v}\n"
+                for name, v in defines.items()
             )
             yield Candidate(self, defines, f"{head}#line 1\n".encode() + code, folder, *self.sizes(**defines))
 

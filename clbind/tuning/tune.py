@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from inspect import iscoroutine
 from statistics import median
 from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from .._api import BuildError, Event, Kernel, OpenCLError, Queue
 from .._lowlevel import QueueState, error, unwrap
@@ -93,6 +96,11 @@ def _qualify(candidate: Candidate, trials: Trials, check: Callable[[], object] |
         verdict = None if check is None else check()
     except AssertionError as failure:
         return f"{_FAILED_CHECK}: " + " ".join(str(failure).split())
+    if iscoroutine(verdict):  # It would count as true, though nothing has been checked.
+        verdict.close()
+        raise TypeError("tune cannot await the check; make it a plain function")
+    if isinstance(verdict, np.ndarray):
+        verdict = verdict.all()
     return kernel if verdict is None or verdict else _FAILED_CHECK
 
 
