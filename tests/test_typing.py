@@ -10,6 +10,8 @@ from support import ROOT, needs_program
 import clbind as cl
 
 PROGRAM = """
+import PIL.Image
+
 import clbind as cl
 
 async def idioms(queue: cl.Queue, kernel: cl.Kernel, array: cl.Array, buffer: cl.Buffer) -> cl.Event:
@@ -21,6 +23,9 @@ async def idioms(queue: cl.Queue, kernel: cl.Kernel, array: cl.Array, buffer: cl
         queue.finish()
     queue.marker().wiat()  # type: ignore[union-attr]
     return queue.marker()
+
+def picture(queue: cl.Queue, pixels: PIL.Image.Image) -> cl.Image:
+    return cl.to_image(queue, pixels)
 
 def every_command(queue: cl.Queue) -> None:
 """

@@ -1,5 +1,7 @@
 """Images to and from NumPy arrays, and so Pillow."""
 
+from typing import Any, Protocol
+
 import numpy as np
 import numpy.typing as npt
 
@@ -13,6 +15,13 @@ _NORMALIZED = c.UNORM_INT8, c.UNORM_INT16, c.SNORM_INT8, c.SNORM_INT16
 _TYPES = {1: c.MEM_OBJECT_IMAGE1D, 2: c.MEM_OBJECT_IMAGE2D, 3: c.MEM_OBJECT_IMAGE3D}
 
 
+class PillowImage(Protocol):
+    """What NumPy reads of a Pillow image, which its `ArrayLike` leaves out."""
+
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
 def image_format(dtype: DType, channels: int, normalized: bool) -> tuple[int, int]:
     """The channel order and type for pixels of a dtype."""
     kinds = [kind for kind, code in CHANNEL_CODES.items() if kind not in PACKED_TYPES and dtype == code]
@@ -23,7 +32,9 @@ def image_format(dtype: DType, channels: int, normalized: bool) -> tuple[int, in
     return _ORDERS[channels], min(kinds, key=lambda kind: (kind in _NORMALIZED) != normalized)
 
 
-def to_image(queue: Queue, pixels: npt.ArrayLike, flags: int = 0, *, normalized: bool = True) -> Image:
+def to_image(
+    queue: Queue, pixels: npt.ArrayLike | PillowImage, flags: int = 0, *, normalized: bool = True
+) -> Image:
     """An image from an array or a Pillow image: (width), (height, width), or either of (height, width) and
     (depth, height, width) followed by 1 to 4 channels.
 
