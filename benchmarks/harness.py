@@ -16,7 +16,8 @@ import clbind as cl
 from clbind._native import library
 
 ROUNDS = 15
-_ENTRY_POINTS = "SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer ReleaseEvent Finish"
+_ENTRY_POINTS = """SetKernelArg EnqueueNDRangeKernel EnqueueReadBuffer EnqueueWriteBuffer
+EnqueueBarrierWithWaitList ReleaseEvent Finish"""
 _LOOP = """
 def run(count):
     kept = []
@@ -42,7 +43,7 @@ def plain_c(folder):
         ctypes.c_void_p.in_dll(plain, f"cl{name}").value = ctypes.cast(
             opencl[f"cl{name}"], ctypes.c_void_p
         ).value
-    plain.launch.argtypes = plain.transfer.argtypes = [ctypes.c_void_p] * 6
+    plain.launch.argtypes = plain.transfer.argtypes = plain.perl_round.argtypes = [ctypes.c_void_p] * 6
     return plain
 
 

@@ -10,6 +10,7 @@ int (*clEnqueueNDRangeKernel)(handle, handle, unsigned, const size_t *, const si
                               const handle *, handle *);
 int (*clEnqueueReadBuffer)(handle, handle, unsigned, size_t, size_t, void *, unsigned, const handle *, handle *);
 int (*clEnqueueWriteBuffer)(handle, handle, unsigned, size_t, size_t, void *, unsigned, const handle *, handle *);
+int (*clEnqueueBarrierWithWaitList)(handle, unsigned, const handle *, handle *);
 int (*clReleaseEvent)(handle);
 int (*clFinish)(handle);
 
@@ -39,4 +40,28 @@ int transfer(size_t count, handle queue, handle buffer, void *host, size_t size,
     for (size_t i = 0; i < count; i++)
         error |= (writing ? clEnqueueWriteBuffer : clEnqueueReadBuffer)(queue, buffer, 1, 0, size, host, 0, NULL, NULL);
     return error;
+}
+
+/* The calls that Perl makes in void context. `steps` has w for write, s for set_int, f for setf, l for launch,
+   b for barrier and r for read. */
+int perl_round(size_t count, handle queue, handle kernel, const char *steps, handle buffer, void *host)
+{
+    size_t items = 256;
+    int error = 0, one = 1;
+    for (size_t i = 0; i < count; i++)
+        for (const char *step = steps; *step; step++) {
+            if (*step == 'w')
+                error |= clEnqueueWriteBuffer(queue, buffer, 1, 0, 4 * items, host, 0, NULL, NULL);
+            if (*step == 'f')
+                error |= clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+            if (*step == 'f' || *step == 's')
+                error |= clSetKernelArg(kernel, 1, sizeof one, &one);
+            if (*step == 'l')
+                error |= clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
+            if (*step == 'b')
+                error |= clEnqueueBarrierWithWaitList(queue, 0, NULL, NULL);
+            if (*step == 'r')
+                error |= clEnqueueReadBuffer(queue, buffer, 1, 0, 4 * items, host, 0, NULL, NULL);
+        }
+    return error | clFinish(queue);
 }

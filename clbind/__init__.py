@@ -7,9 +7,10 @@ from ._native.constants import *  # noqa: F403
 
 # The layers above the binding load on first use, so that a program pays for NumPy only if it needs it.
 _LAZY = {
-    ".arrays.array": "Array pinned to_device zeros",
+    ".arrays.array": "Array",
+    ".arrays.creation": "pinned to_device to_device_async zeros",
     ".arrays.dtypes": "dtype struct_dtype",
-    ".arrays.images": "from_image to_image",
+    ".arrays.images": "from_image from_image_async to_image to_image_async",
     ".arrays.pool": "Pool memory_pool",
     ".residency.passes": "Segment",
     ".residency.segmented": "SegmentedArray",
@@ -22,13 +23,16 @@ _LAZY = {
 
 if _typing.TYPE_CHECKING:
     from .arrays.array import Array as Array
-    from .arrays.array import pinned as pinned
-    from .arrays.array import to_device as to_device
-    from .arrays.array import zeros as zeros
+    from .arrays.creation import pinned as pinned
+    from .arrays.creation import to_device as to_device
+    from .arrays.creation import to_device_async as to_device_async
+    from .arrays.creation import zeros as zeros
     from .arrays.dtypes import dtype as dtype
     from .arrays.dtypes import struct_dtype as struct_dtype
     from .arrays.images import from_image as from_image
+    from .arrays.images import from_image_async as from_image_async
     from .arrays.images import to_image as to_image
+    from .arrays.images import to_image_async as to_image_async
     from .arrays.pool import Pool as Pool
     from .arrays.pool import memory_pool as memory_pool
     from .residency.passes import Segment as Segment

@@ -10,7 +10,8 @@ from ._core.launch.kernel import KernelState
 from ._core.launch.launcher import Launcher, as_events
 from ._core.launch.parameters import BufferPointer, DeviceArray, ImageParameter
 from ._core.launch.types import BUILT_IN, SCALAR_CODES, DeviceType, built_in
-from ._core.memory import BufferState
+from ._core.memory import ACCESS_BITS, BufferState
+from ._core.pinned import page_locked
 from ._core.program import from_source
 from ._core.sources import Source, read_source
 from ._core.transfers import read_buffer, write_buffer
@@ -25,10 +26,11 @@ from ._schedule.commands import BARRIER, OUT_OF_MEMORY
 from ._schedule.events import EventState
 from ._schedule.gates import is_gated
 from ._schedule.queues import QueueState, all_queues, recorders
-from ._schedule.waits import wait_status
+from ._schedule.waits import await_status, wait_status
 from ._schedule.workers import Job, Worker
 
 __all__ = [
+    "ACCESS_BITS",
     "BARRIER",
     "BUILT_IN",
     "CHANNEL_CODES",
@@ -54,6 +56,7 @@ __all__ = [
     "Worker",
     "all_queues",
     "as_events",
+    "await_status",
     "built_in",
     "checked_options",
     "constants",
@@ -66,6 +69,7 @@ __all__ = [
     "integer",
     "is_gated",
     "library",
+    "page_locked",
     "read_buffer",
     "read_source",
     "reaper",

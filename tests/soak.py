@@ -10,7 +10,6 @@ import asyncio
 import os
 import random
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,10 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from core.sharing import Shared, small_staging
+from core.sharing import Shared
+from support import small_staging
 
 import clbind as cl
-from clbind._core import staging
 
 SOURCE = "kernel void add(global int *data, int amount) { data[get_global_id(0)] += amount; }"
 THREADS, ROUNDS, WARM_UP_ROUNDS, ITEMS = 8, 10, 2, 16
@@ -136,8 +135,6 @@ def soak(operations):
     queue = cl.default_queue()
     kernel = queue.context.build_program(SOURCE).kernel("add")
     small_staging(setattr)
-    together = threading.Barrier(staging.COPIERS)  # The copying threads start on demand, which is no growth.
-    list(staging._copiers().map(lambda _: together.wait(), range(staging.COPIERS)))
     shared = Shared(queue.context, queue.device)
     workers = [Worker(seed, kernel, queue.device, shared) for seed in range(THREADS)]
     share, samples, start = operations // (THREADS * ROUNDS), [], time.monotonic()

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import clbind as cl
+from clbind._core import pinned, staging, transfers
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -98,10 +99,20 @@ def long_kernel(queue, seconds):
     return lambda: kernel(queue, 1, None, cell, int(rounds * seconds / took))
 
 
+def small_staging(set_attribute, slot=999, chunk=256):
+    """Have transfers go through slots up to `slot` bytes, and through several chunks from there on."""
+    set_attribute(pinned, "SLOT_SIZE", slot)
+    set_attribute(transfers, "SMALL", 64)
+    for name, value in ("SMALLEST_TRANSFER", slot + 1), ("CHUNK_SIZE", chunk), ("COPIERS", 3):
+        set_attribute(staging, name, value)
+
+
 def force_staging(queue):
     """Have a queue treat its device as a GPU with memory of its own."""
     state = queue._state
     state.has_own_memory, state.stages = True, state.in_order and not state.profiling
+    if not (slots := pinned.slots_of(state)).free:
+        slots.grow(state)
     return queue
 
 

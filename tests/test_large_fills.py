@@ -44,8 +44,7 @@ def test_the_test_driver_refuses_unsafe_fills(strict):
 def test_gigabytes_at_odd_offsets(strict):
     strict("""
         from support import eventually
-        queue.fill_buffer(first := ctx.buffer(0, 400), b"x", 0, 400)
-        queue.read_buffer(first, True, 0, 400, bytearray())  # It may keep memory for reads.
+        cl._core.pinned.MOST_SLABS = 0  # They would count as memory that is kept.
         G, kept = 1 << 30, control.live()["memory"]
         cases = [(0, 3 * G), (0, 5 * G), (0, 5 * G + 1), (3, 3 * G + 7), (2 * G + 1, G + 77), (4 * G + 5, 3),
                  (2 * G - 1, 1), (2 * G - 8, 16), (5 * G - 63, 130), (0, 2 * G), (G, G)]

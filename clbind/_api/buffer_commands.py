@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import add
 from typing import Any, TypeAlias
 
 from .._core import fills
 from .._core.chains import chained, scratch_buffer
 from .._core.memory import extent
+from .._core.staging import Place, Transfer
 from .._core.transfers import destination, read_buffer, transfer, write_buffer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error
 from .._native.extension import ffi, lib
-from .._native.regions import Rectangle, coordinates, empty
+from .._native.regions import Rectangle, Triple, coordinates, empty
 from .._schedule.commands import MARKER, Kind, Use
 from .._schedule.queues import QueueState
 from .base import Child
@@ -27,8 +29,14 @@ Enqueued: TypeAlias = Event | Any
 _PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
 _rectangle_numbers = coordinates(*"xyzxyz", "width", "height", "depth", *("a row pitch", "a slice pitch") * 2)
 
-_READ_RECTANGLE = Kind(lib.clEnqueueReadBufferRect, c.COMMAND_READ_BUFFER_RECT)
-_WRITE_RECTANGLE = Kind(lib.clEnqueueWriteBufferRect, c.COMMAND_WRITE_BUFFER_RECT)
+
+def _narrow(_: object, place: Place, origin: Triple, lengths: Triple) -> Place:
+    packed = lengths[0], lengths[0] * lengths[1]
+    return *map(add, place, origin), 0, 0, 0, *lengths, *place[9:11], *packed
+
+
+_READ_RECTANGLE = Transfer(lib.clEnqueueReadBufferRect, c.COMMAND_READ_BUFFER_RECT, _narrow)
+_WRITE_RECTANGLE = Transfer(lib.clEnqueueWriteBufferRect, c.COMMAND_WRITE_BUFFER_RECT, _narrow)
 _COPY = Kind(lib.clEnqueueCopyBuffer, c.COMMAND_COPY_BUFFER)
 _COPY_RECTANGLE = Kind(lib.clEnqueueCopyBufferRect, c.COMMAND_COPY_BUFFER_RECT)
 _FILL = Kind(lib.clEnqueueFillBuffer, c.COMMAND_FILL_BUFFER)
@@ -117,7 +125,7 @@ class BufferCommands(Child):
         return enqueue(queue, _FILL_IN_STEPS, (steps,), (use, *scratch), wait, event, size)
 
     def _move_rectangle(
-        self, kind: Kind, buffer: Buffer, blocking: bool, numbers: tuple[int, ...], data: host.Data,
+        self, kind: Transfer, buffer: Buffer, blocking: bool, numbers: tuple[int, ...], data: host.Data,
         wait: Waits, event: bool,
     ) -> Enqueued:  # fmt: skip
         queue, routine = self._state, kind.routine
@@ -131,7 +139,7 @@ class BufferCommands(Child):
             cause = f"the rectangle ends at byte {on_host.stop}, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)
         use = memory, rows, kind is _WRITE_RECTANGLE
-        done = transfer(queue, kind, use, blocking, place, pointer, data, rows.size, states)
+        done = transfer(queue, kind, use, blocking, place, pointer, data, rows.size, states, rows=on_host)
         return event_for(done) if event else None
 
     def read_buffer_rect(

@@ -7,13 +7,14 @@ from typing import Any
 
 from .._core.image import IMAGE1D_BUFFER, ImageState, pixels
 from .._core.memory import BufferState, extent
+from .._core.staging import Place, Transfer
 from .._core.transfers import destination, transfer
 from .._native import constants as c
 from .._native import host
 from .._native.errors import error, wrong_type
 from .._native.extension import lib
 from .._native.numbers import wrapped
-from .._native.regions import Box
+from .._native.regions import Box, Triple
 from .._schedule.commands import Kind
 from .base import wrap
 from .buffer_commands import BufferCommands, Enqueued, Waits, enqueue
@@ -21,8 +22,14 @@ from .event import Event, event_for
 from .image import Image
 from .memory import Buffer
 
-_READ = Kind(lib.clEnqueueReadImage, c.COMMAND_READ_IMAGE)
-_WRITE = Kind(lib.clEnqueueWriteImage, c.COMMAND_WRITE_IMAGE)
+
+def _narrow(image: ImageState, place: Place, origin: Triple, lengths: Triple) -> Place:
+    x, width = origin[0] // image.element_size, lengths[0] // image.element_size
+    return place[0] + x, place[1] + origin[1], place[2] + origin[2], width, *lengths[1:], 0, 0
+
+
+_READ = Transfer(lib.clEnqueueReadImage, c.COMMAND_READ_IMAGE, _narrow)
+_WRITE = Transfer(lib.clEnqueueWriteImage, c.COMMAND_WRITE_IMAGE, _narrow)
 _FILL = Kind(lib.clEnqueueFillImage, c.COMMAND_FILL_IMAGE)
 _COPY = Kind(lib.clEnqueueCopyImage, c.COMMAND_COPY_IMAGE)
 _TO_BUFFER = Kind(lib.clEnqueueCopyImageToBuffer, c.COMMAND_COPY_IMAGE_TO_BUFFER)
@@ -56,7 +63,7 @@ def _reachable(buffer: BufferState, offset: int) -> tuple[int, int]:
 
 class ImageCommands(BufferCommands):
     def _move_pixels(
-        self, kind: Kind, image: Image, blocking: bool, numbers: Box, row_pitch: int, slice_pitch: int,
+        self, kind: Transfer, image: Image, blocking: bool, numbers: Box, row_pitch: int, slice_pitch: int,
         data: host.Data, wait: Waits, event: bool,
     ) -> Enqueued:  # fmt: skip
         queue, routine = self._state, kind.routine
@@ -71,7 +78,7 @@ class ImageCommands(BufferCommands):
             cause = f"the region {box[3:]} needs {layout.stop} bytes, but the data has {len(pointer)}"
             raise error(routine, c.INVALID_VALUE, cause)
         place, use = box + memory.kind.pitches(layout), (memory, box, kind is _WRITE)
-        done = transfer(queue, kind, use, blocking, place, pointer, data, layout.size, states)
+        done = transfer(queue, kind, use, blocking, place, pointer, data, layout.size, states, rows=layout)
         return event_for(done) if event else None
 
     def read_image(

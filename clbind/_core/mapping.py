@@ -14,12 +14,12 @@ from typing import Any
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, error
-from .._native.extension import decoded, ffi, lib
+from .._native.extension import NULL, decoded, ffi, lib
 from .._native.regions import Box, Rectangle
 from .._schedule import gates, keepalive, scheduler, waits
 from .._schedule.commands import HostPart, Kind
 from .._schedule.context import MappedRange
-from .._schedule.events import EventState
+from .._schedule.events import EventState, own_event
 from .._schedule.queues import QueueState
 from .memory import MemoryState
 from .transfers import BRIEF_TRANSFER
@@ -44,9 +44,10 @@ class _Region(HostPart):
     """
 
     is_early = False  # whether the driver gets the map command before its turn
+    is_leaving = False  # whether an unmap command has been enqueued
 
     def __init__(self, mapping: Mapping, memory: MemoryState, function: Any, part: Box | range) -> None:
-        queue = mapping.queue
+        queue = self._queue = mapping.queue
         self.context, self.function, self._key = queue.context, function, object()
         self.mapped_object: MemoryState | None = memory
         used = memory.bytes_of(part)
@@ -64,8 +65,10 @@ class _Region(HostPart):
         return max(decoded(self._maps[0]), 0) if mapped else 0
 
     def map(self, *arguments: object) -> int:
-        event = ffi.new(_EVENT)
-        self._maps.extend(starmap(self.function, [(*arguments[:-1], event)]))
+        event, given = ffi.new(_EVENT), list(arguments[:-1])
+        if self.is_early and given[3] == c.MAP_WRITE_INVALIDATE_REGION:  # It may have to be undone.
+            given[3] = c.MAP_WRITE
+        self._maps.extend(starmap(self.function, [(*given, event)]))
         if (address := decoded(self._maps[0])) < 0:
             return address
         if not self.is_early:
@@ -75,7 +78,7 @@ class _Region(HostPart):
     def before(self) -> None:
         """Keep other commands out, from the moment that the driver may run the map command."""
         if address := self.address:
-            self.context.mapped_ranges[self._key] = self.range
+            self.context.mapped_ranges[self._key] = self.range._replace(rescue=self._rescue)
             if self._is_pinned:
                 self.context.pinned[self._key] = range(address, address + self.range.bytes.size)
 
@@ -88,6 +91,18 @@ class _Region(HostPart):
         if (result := decoded(self._unmaps[-1])) >= 0:
             self.forget()
         return result
+
+    def undo(self, queue: int) -> int:
+        raw = self.unmap(queue, 0, NULL, True)
+        if not self._queue.quirks.runs_in_caller:
+            lib.clFlush(queue)
+        return own_event(raw) if raw > 0 else 0
+
+    def _rescue(self) -> bool:
+        """A Ctrl-C may have cut the mapping's finaliser short."""
+        if not (self.is_leaving or self.range.mapping()):
+            _unmap_quietly(self._queue, self, None)
+        return not self.address
 
     def forget(self) -> None:
         self.context.mapped_ranges.pop(self._key, None)
@@ -116,12 +131,15 @@ def _enqueue_unmap(queue: QueueState, region: _Region, wait: list[EventState]) -
     kind, part = Kind(region.unmap, c.COMMAND_UNMAP_MEM_OBJECT, _UNMAP), None
     if wait or queue.is_holding:
         part = _Unmapping(queue, region)
-    return queue.enqueue(kind, wait=wait, host=part)  # type: ignore[return-value]
+    event = queue.enqueue(kind, wait=wait, host=part)
+    region.is_leaving = True
+    return event  # type: ignore[return-value]
 
 
-def _unmap_quietly(queue: QueueState, region: _Region, wait: list[EventState]) -> None:
+def _unmap_quietly(queue: QueueState, region: _Region, wait: list[EventState] | None) -> None:
+    """With no wait list, it follows all the queue's commands."""
     try:
-        _enqueue_unmap(queue, region, wait)
+        _enqueue_unmap(queue, region, ([] if queue.in_order else [queue.marker()]) if wait is None else wait)
     except OpenCLError:
         region.forget()
 
@@ -248,7 +266,7 @@ class Mapping:
     def _close(self) -> None:
         self.is_open = False
         if self._region.address or self._unfinished() or self.queue.is_holding:
-            _unmap_quietly(self.queue, self._region, self._unfinished())
+            _unmap_quietly(self.queue, self._region, self._unfinished() if self._arrival else None)
         else:
             self._region.forget()
 

@@ -58,6 +58,10 @@ class MemoryState(State):
 
     flags = fact(lib.clGetMemObjectInfo, c.MEM_FLAGS, ulong)
 
+    def export(self) -> int:
+        self.context.go_public()
+        return super().export()
+
     def bytes_of(self, part: Any) -> Rectangle | range:
         """The bytes of the part that a command names."""
         return range(self.size) if part is None else part

@@ -1,156 +1,140 @@
-"""Page-locked memory, which a GPU reads and writes several times faster, and transfers by way of it."""
+"""Large transfers of ordinary memory, which the mover's threads take in pieces through page-locked chunks."""
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import deque
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any, TypeAlias
 
-from .._native import constants as c
-from .._native.errors import OpenCLError, call
-from .._native.extension import NULL, Pointer, address_of, decoded, ffi, lib
-from .._schedule.commands import HostPart, Kind, Use
+from .._native.errors import OpenCLError
+from .._native.extension import NULL, Pointer, decoded, ffi, lib
+from .._native.regions import Rectangle, Triple
+from .._schedule import scheduler, workers
+from .._schedule.commands import HostPart, Kind, Use, as_refusal
 from .._schedule.events import own_event
 from .._schedule.queues import QueueState
-from .memory import create_buffer
+from .pinned import page_locked
 
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
-# Measured on an H100: one thread copies at half the direct path's speed, and each chunk costs about 50 us.
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-COPIERS = min(12, _CORES)
+# Measured on an H100: one thread copies at half the direct path's speed, and each piece costs about 50 us.
+COPIERS = workers.MOVERS
 CHUNK_SIZE = 4 << 20
-SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize
-LANDING_SIZE = 1 << 20
-SMALLEST_LANDING = 32 << 10  # for a read from an idle queue
-_TAIL = 64  # goes as the command itself, which gives the event its type
+SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize  # for a caller that may block in the driver
+_FEWEST_PIECES = 4
+_GRAIN = 48  # which the size of every pixel divides
+
+Place: TypeAlias = tuple[Any, ...]  # the driver's arguments between the blocking flag and the pointer
 
 
-def page_locked(queue: QueueState, size: int) -> Pointer:
-    """`size` bytes of page-locked host memory, which live as long as the pointer."""
-    context, key = queue.context, object()
-    # These handles keep the driver's context alive. Its state must not be kept: that holds the chunks.
-    memory = create_buffer(context, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None).handle
-    own_queue, pinned = context.private_queue(queue.device), context.pinned  # The caller's may be busy.
-    arguments = own_queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL
-    address = call(lib.clEnqueueMapBuffer, *arguments, cause=f"locking {size} bytes; {context.limits()}")
+class Transfer(Kind):
+    """A kind of read or write. `narrow` gives the place of a piece that has no gaps on the host.
 
-    def unmap(pointer: Pointer, enqueue: Any = lib.clEnqueueUnmapMemObject, nothing: Pointer = NULL) -> None:
-        pinned.pop(key, None)
-        enqueue(own_queue, memory, pointer, 0, nothing, False)
+    It takes the memory's state, the whole's place, and the piece's origin and lengths, with x in bytes.
+    """
 
-    pointer = ffi.gc(ffi.cast("char *", address), unmap)
-    pinned[key] = range(address, address + size)
-    return pointer
+    def __init__(self, function: Any, command_type: int, narrow: Callable[..., Place]) -> None:
+        super().__init__(function, command_type)
+        self.narrow = narrow
 
 
-def is_locked(queue: QueueState, pointer: Pointer) -> bool:
-    address = address_of(pointer)
-    return any(address in addresses for addresses in queue.context.pinned.copy().values())
+def pieces(lengths: Triple, most: int) -> Iterator[tuple[Triple, Triple]]:
+    """The origins and lengths of boxes of at most `most` bytes that make up a box."""
+    width, height, depth = lengths
+    columns = width if width <= most else most - most % _GRAIN
+    rows = min(most // columns, height)
+    layers = most // (columns * rows) if rows == height else 1
+    for z, y, x in product(range(0, depth, layers), range(0, height, rows), range(0, width, columns)):
+        yield (x, y, z), (min(columns, width - x), min(rows, height - y), min(layers, depth - z))
 
 
-def take_landing(queue: QueueState) -> Pointer | None:
-    """Page-locked memory for one small read, unless there is none to be had."""
-    try:
-        return queue.context.landings.pop()
-    except IndexError:
-        pass
-    try:
-        return page_locked(queue, LANDING_SIZE)
-    except OpenCLError:
-        return None
+def _copy(chunk: Pointer, start: Pointer, rows: Rectangle, lengths: Triple, *, to_chunk: bool) -> None:
+    """Copy a piece between a chunk, where it has no gaps, and the caller's memory."""
+    width, height, depth = lengths
+    span = (depth - 1) * rows.slice_pitch + (height - 1) * rows.row_pitch + width
+    if span == width * height * depth:
+        lib.memcpy(*((chunk, start) if to_chunk else (start, chunk)), span)
+        return
+    import numpy as np
 
-
-@cache
-def _copiers() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(COPIERS, "clbind-copier")
-
-
-class _Chunks:
-    """One device's chunks, and their queue. Only the mover uses them, so one transfer at a time has them."""
-
-    def __init__(self, queue: QueueState) -> None:
-        self.memory = page_locked(queue, COPIERS * CHUNK_SIZE)
-        self.queue = queue.context.private_queue(queue.device)
+    packed = np.ndarray(lengths[::-1], "u1", ffi.buffer(chunk, width * height * depth))
+    spread = np.ndarray(
+        lengths[::-1], "u1", ffi.buffer(start, span), 0, (rows.slice_pitch, rows.row_pitch, 1)
+    )
+    np.copyto(*((packed, spread) if to_chunk else (spread, packed)))
 
 
 class Staged(HostPart):
-    """All but the tail of a large read or write of a buffer, which copying threads move in chunks."""
+    """A read or a write that the mover's threads do piece by piece, so that transfers share them evenly.
 
-    takes_its_turn = True
+    Each thread holds one chunk at a time, which bounds the page-locked memory.
+    """
+
+    takes_its_turn = replaces_command = True
 
     def __init__(
-        self,
-        queue: QueueState,
-        kind: Kind,
-        use: Use,
-        offset: int,
-        size: int,
-        pointer: Pointer,
+        self, queue: QueueState, kind: Transfer, use: Use, place: Place, rows: Rectangle, pointer: Pointer,
         memory: object,
-    ) -> None:
+    ) -> None:  # fmt: skip
         super().__init__(memory)
-        self._queue, self._kind, self._use, self._offset = queue, kind, use, offset
-        self._address, self.size = ffi.cast("char *", pointer), size - _TAIL  # `memory` keeps it valid.
-        self._failure = 0
+        self._queue, self._kind, self._use, self._place, self.rows = queue, kind, use, place, rows
+        self._address = ffi.cast("char *", pointer) + rows.start  # `memory` keeps it valid.
+        self._refusal: OpenCLError | None = None
 
-    def tail(self) -> tuple[tuple[int, int], Pointer]:
-        """The place and the pointer for the command itself."""
-        return (self._offset + self.size, _TAIL), self._address + self.size
-
-    def before(self) -> None:
-        queue, key = self._queue, (_Chunks, int(self._queue.device.handle))
+    def start(self, finish: Callable[[OpenCLError | None], None]) -> None:
+        size, queue = self.rows.size, self._queue
         queue.context.check_unmapped([self._use], self._kind.routine)
-        try:
-            chunks = queue.context.attachments.get(key) or _Chunks(queue)
-        except OpenCLError:  # Page-locked memory is scarce, and the direct path needs none.
-            self._failure = self._move(queue.side_queue(), self._address, 0, self.size)
-        else:
-            queue.context.attachments[key] = chunks
-            self._run(chunks)
-        if self._failure:
-            raise self._kind.refusal(queue.context, self._failure, (self._offset, self.size), [self._use])
-
-    def _run(self, chunks: _Chunks) -> None:
-        from concurrent.futures import wait
-
-        step = CHUNK_SIZE if self.size >= 4 * COPIERS * CHUNK_SIZE else CHUNK_SIZE // 2
-        starts = deque(range(0, self.size, step))
+        most = CHUNK_SIZE if size >= 4 * COPIERS * CHUNK_SIZE else CHUNK_SIZE // 2
+        self._pieces = deque(pieces(self.rows.lengths, min(most, size // _FEWEST_PIECES + _GRAIN)))
         # Threads contend in the driver, so more than four pay only with two chunks' worth each.
-        helpers, threads = [], min(COPIERS, max(self.size // (2 * CHUNK_SIZE), 4))
-        try:
-            for index in range(1, threads):
-                chunk = chunks.memory + index * CHUNK_SIZE
-                helpers.append(_copiers().submit(self._copy, chunks.queue, chunk, starts, step))
-        except RuntimeError:
-            pass  # The interpreter is exiting, so this thread copies alone.
-        try:
-            self._copy(chunks.queue, chunks.memory, starts, step)
-        finally:
-            wait([helper for helper in helpers if not helper.cancel()])
+        self._lanes = lanes = min(COPIERS, max(size // (2 * CHUNK_SIZE), _FEWEST_PIECES))
+        self._side_queue, self._finish = queue.side_queue(), finish
+        for _ in range(lanes):
+            workers.mover.submit(self._run_lane)
 
-    def _copy(self, queue: int, chunk: Pointer, starts: deque[int], step: int) -> None:
-        writing = self._use[2]
-        while not self._failure:
-            try:
-                start = starts.popleft()
-            except IndexError:
-                return
-            size = min(step, self.size - start)
-            if writing:
-                lib.memcpy(chunk, self._address + start, size)
-            if code := self._move(queue, chunk, start, size):
-                self._failure = code
-            elif not writing:
-                lib.memcpy(self._address + start, chunk, size)
+    def _run_lane(self) -> None:
+        try:
+            self._queue.await_host_work()
+            while not self._refusal:
+                self._move(*self._pieces.popleft())
+                if self._pieces and workers.mover.has_backlog:
+                    workers.mover.submit(self._run_lane)
+                    return
+        except IndexError:
+            pass  # No piece is left.
+        except Exception as failure:
+            self._refusal = as_refusal(failure)
+        scheduler.post(self._end_lane)
 
-    def _move(self, queue: int, memory: Pointer, start: int, size: int) -> int:
+    def _end_lane(self) -> None:
+        self._lanes -= 1
+        if not self._lanes:
+            self._finish(self._refusal)
+            del self._finish  # It holds the command, and so this.
+
+    def _move(self, origin: Triple, lengths: Triple) -> None:
+        (memory, _, writes), rows, context = self._use, self.rows, self._queue.context
+        start = self._address + origin[0] + origin[1] * rows.row_pitch + origin[2] * rows.slice_pitch
+        place = self._kind.narrow(memory, self._place, origin, lengths)
+        chunk = self._take_chunk(spare := context.attachments.setdefault(Staged, []))
+        if writes:
+            _copy(chunk, start, rows, lengths, to_chunk=True)
         # Blocking calls would take turns, and leave the bus idle between them.
-        arguments = self._use[0].handle, False, self._offset + start, size, memory
-        event = decoded(self._kind.function(queue, *arguments, 0, NULL, True))
-        return event if event < 0 else int(lib.clWaitForEvents(1, [own_event(event)]))
+        raw = decoded(
+            self._kind.function(self._side_queue, memory.handle, False, *place, chunk, 0, NULL, True)
+        )
+        if code := raw if raw < 0 else lib.clWaitForEvents(1, [own_event(raw)]):
+            raise self._kind.refusal(context, code, place, [self._use])
+        if not writes:
+            _copy(chunk, start, rows, lengths, to_chunk=False)
+        spare.append(chunk)
+
+    def _take_chunk(self, spare: list[Pointer]) -> Pointer:
+        try:
+            return spare.pop()
+        except IndexError:
+            pass
+        try:
+            return page_locked(self._queue, CHUNK_SIZE)
+        except OpenCLError:  # Page-locked memory is scarce.
+            return ffi.new("char[]", CHUNK_SIZE)

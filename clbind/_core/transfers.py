@@ -5,77 +5,67 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from math import inf
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native import host
 from .._native.extension import Pointer, address_of, ffi, lib
+from .._native.regions import Rectangle, Triple
 from .._schedule import keepalive, waits
 from .._schedule.commands import MARKER, HostPart, Kind, Use
 from .._schedule.events import EventState
 from .._schedule.queues import QueueState
-from . import staging
+from . import incoming, pinned, staging
 from .memory import extent
+from .staging import Place, Transfer
 
 Step: TypeAlias = Callable[..., Any]  # calls a function with arguments, perhaps under a lock
 
-READ_BUFFER = Kind(lib.clEnqueueReadBuffer, c.COMMAND_READ_BUFFER)
-WRITE_BUFFER = Kind(lib.clEnqueueWriteBuffer, c.COMMAND_WRITE_BUFFER)
+
+def _narrow(_: object, place: Place, origin: Triple, lengths: Triple) -> Place:
+    return place[0] + origin[0], lengths[0]
+
+
+READ_BUFFER = Transfer(lib.clEnqueueReadBuffer, c.COMMAND_READ_BUFFER, _narrow)
+WRITE_BUFFER = Transfer(lib.clEnqueueWriteBuffer, c.COMMAND_WRITE_BUFFER, _narrow)
 
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 BRIEF_TRANSFER = 64 << 20
-_LARGEST_POLLED_WRITE = 64 << 10
-_LARGEST_UNBLOCKING = 4 << 20  # NVIDIA 580 blocks the caller of a larger transfer of ordinary memory.
-_MOST_READS_COMPARED = 64
-
-_incoming: dict[int, range] = {}  # the addresses that unfinished reads from a GPU will fill
-
-
-class _Incoming:
-    """Lists addresses in `_incoming` for as long as it lives."""
-
-    _forget = _incoming.pop  # kept here, since module globals vanish at exit
-
-    def __init__(self, addresses: range) -> None:
-        _incoming[id(self)] = addresses
-
-    def __del__(self) -> None:
-        self._forget(id(self), None)
+SMALL = 32 << 10  # Up to here, page-locked memory makes a GPU's transfer no quicker.
 
 
 def transfer(
-    queue: QueueState, kind: Kind, use: Use, blocking: bool, place: tuple[Any, ...], pointer: Pointer,
+    queue: QueueState, kind: Transfer, use: Use, blocking: bool, place: Place, pointer: Pointer,
     data: host.Data, size: int, wait: Sequence[EventState], step: Step = operator.call,
+    rows: Rectangle | None = None,
 ) -> EventState:  # fmt: skip
     """Enqueue a read or a write of `size` bytes, inside `step`, and wait for it if it is `blocking`.
 
-    `place` holds the driver's arguments between the blocking flag and the pointer.
+    `rows` tells where a rectangle or an image's region lies in the host's memory.
     """
     memory, _, writes = use
     if memory.host_access:
         memory.check_host_access(writes, kind.routine)
-    plain = queue.stages and (kind is READ_BUFFER or kind is WRITE_BUFFER)
-    locked = size >= staging.SMALLEST_LANDING and queue.has_own_memory and staging.is_locked(queue, pointer)
+    locked = size > SMALL and queue.has_own_memory and pinned.is_locked(queue, pointer)
+    stages = queue.stages and not locked
+    is_next = not (wait or queue.is_holding)  # whether only the driver has commands ahead of it
 
-    if blocking and not wait and queue.waits_in_driver and size <= BRIEF_TRANSFER and not queue.is_holding:
+    if blocking and is_next and queue.waits_in_driver and size <= BRIEF_TRANSFER:
         idle = queue.is_idle and not queue.shared
-        if not plain or _suits_the_drivers_wait(use, size, idle, locked):
+        if not queue.stages or (idle if locked else _suits_the_drivers_wait(use, size, idle, rows)):
             if not idle:
                 queue.finish()
+            elif keepalive.pending:
+                keepalive.sweep()
             if done := step(queue.run_blocking, kind, (memory.handle, True, *place, pointer), (use,), size):
                 memory.may_upload = False
-                if keepalive.pending:
-                    keepalive.sweep()
                 queue.raise_refusal()
                 return done  # type: ignore[no-any-return]
 
-    staged = plain and not locked and size >= staging.SMALLEST_TRANSFER
-    # A polled read is quick only into page-locked memory, its landing.
-    lands = plain and blocking and not (writes or locked or staged) and size <= staging.LANDING_SIZE
-    if lands and (landing := staging.take_landing(queue)) is not None:
-        done = _run(queue, kind, use, True, (*place, landing), HostPart(landing), size, wait, step)
-        ffi.memmove(pointer, landing, size)
-        queue.context.landings.append(landing)  # After an exception, the driver may still write to it.
+    fits_a_slot = stages and not rows and size <= pinned.SLOT_SIZE
+    if blocking and fits_a_slot and not writes and (slot := pinned.slots_of(queue).take(queue)):
+        done = _run(queue, kind, use, True, (*place, slot), HostPart(slot), size, wait, step)
+        ffi.memmove(pointer, slot, size)
         return done
 
     if mapping := _mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
@@ -83,15 +73,22 @@ def transfer(
         kept, data, address = mapping, mapping, ffi.cast("char *", pointer)
     else:
         kept, address = host.keepalive(pointer, data), pointer
+    span = rows.stop if rows else size
+    must_wait = bool(incoming.reads) and incoming.is_awaited(pointer, span, writes and not locked)
     if queue.has_own_memory and not (writes or blocking):
-        kept = kept, _Incoming(_addresses(pointer))
-    if staged:
-        chunks = staging.Staged(queue, kind, use, place[0], size, address, kept)
-        part, (place, address) = cast(HostPart, chunks), chunks.tail()
+        kept = kept, incoming.Incoming(pointer, span)
+
+    part: HostPart
+    may_bounce = fits_a_slot and is_next and not (blocking or mapping or must_wait)
+    if stages and size > pinned.SLOT_SIZE:
+        rows = rows or Rectangle((0, 0, 0), (size, 1, 1), 0, 0, "the data", kind.routine)
+        part = staging.Staged(queue, kind, use, place, rows, address, kept)
+    elif may_bounce and (bounce := _bounced(queue, writes, pointer, size, kept)):
+        part, address = bounce
     else:
         part = HostPart(kept)
-        if queue.has_own_memory and not locked:
-            part.takes_its_turn = size > _LARGEST_UNBLOCKING or (writes and _awaits_a_read(pointer))
+        # NVIDIA 580 blocks the caller of a large transfer of ordinary memory.
+        part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > pinned.SLOT_SIZE)
     if not writes:
         part.brings = data
     done = _run(queue, kind, use, blocking, (*place, address), part, size, wait, step)
@@ -100,15 +97,25 @@ def transfer(
     return done
 
 
-def _suits_the_drivers_wait(use: Use, size: int, idle: bool, locked: bool) -> bool:
+def _bounced(
+    queue: QueueState, writes: bool, pointer: Pointer, size: int, kept: object
+) -> tuple[HostPart, Pointer] | None:
+    """The host's part of a transfer through a page-locked slot, and that slot, if it pays and one is free."""
+    if (size <= SMALL if writes else queue.shared) or not (slot := pinned.slots_of(queue).take(queue)):
+        return None
+    if not writes:
+        return incoming.Landing(slot, pointer, size, kept), slot
+    lib.memcpy(slot, pointer, size)
+    return HostPart(slot), slot
+
+
+def _suits_the_drivers_wait(use: Use, size: int, idle: bool, rows: Rectangle | None) -> bool:
     """That wait needs an idle queue, so on a GPU a small transfer behind other commands is polled."""
-    if locked:
-        return idle
     if size >= staging.SMALLEST_TRANSFER:
         return False
-    if use[2]:
-        return idle or size > _LARGEST_POLLED_WRITE or use[0].may_upload
-    return size > staging.LANDING_SIZE or (idle and size < staging.SMALLEST_LANDING) or use[0].may_upload
+    if rows or use[0].may_upload or size > pinned.SLOT_SIZE:
+        return True
+    return idle or size > SMALL if use[2] else idle and size <= SMALL
 
 
 def _run(
@@ -142,19 +149,6 @@ def _mapping_at(queue: QueueState, pointer: Pointer) -> Any:
         if (mapping := mapped.mapping()) and mapping.shows(address_of(pointer)):
             return mapping
     return None
-
-
-def _addresses(pointer: Pointer) -> range:
-    start = address_of(pointer)
-    return range(start, start + len(pointer))
-
-
-def _awaits_a_read(pointer: Pointer) -> bool:
-    """NVIDIA 580 takes a small write's bytes at once, before an earlier read has brought them."""
-    if not _incoming or len(_incoming) > _MOST_READS_COMPARED:
-        return bool(_incoming)
-    ours = _addresses(pointer)
-    return any(each.start < ours.stop and ours.start < each.stop for each in _incoming.copy().values())
 
 
 def destination(
@@ -208,6 +202,13 @@ def write_buffer(
     if not size:
         return _nothing(queue, blocking, wait)
     use = memory, range(offset, offset + size), True
+    # Others can see the memory of MEM_USE_HOST_PTR, and a pending read may have yet to fill the data.
+    is_plain = not (wait or memory.host_address or memory.host_access or keepalive.pending)
+    if blocking and size <= SMALL and is_plain and queue.writes_behind and queue.context.is_private:
+        arguments = memory.handle, False, offset, size, (copy := ffi.buffer(pointer)[:])
+        if done := step(queue.write_behind, WRITE_BUFFER, arguments, (use,), copy):
+            queue.raise_refusal()
+            return done  # type: ignore[no-any-return]
     return transfer(queue, WRITE_BUFFER, use, blocking, (offset, size), pointer, data, size, wait, step)
 
 

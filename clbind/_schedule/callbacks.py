@@ -72,12 +72,14 @@ def _run_first(calls: deque[Call], report: Callable[[BaseException], None] | Non
     if keepalive.pending:
         keepalive.sweep()
     try:
-        next(once, None)
+        next(once)
     except BaseException as failure:
-        if not report:
-            raise  # It stays first: a Ctrl-C may have come before the call.
-        failure.add_note(f"raised in the OpenCL callback {function!r}")
-        report(failure)
+        # A StopIteration from no deeper frame only says that the call has been made before.
+        if type(failure) is not StopIteration or (failure.__traceback__ and failure.__traceback__.tb_next):
+            if not report:
+                raise  # It stays first: a Ctrl-C may have come before the call.
+            failure.add_note(f"raised in the OpenCL callback {function!r}")
+            report(failure)
     calls.popleft()
 
 
@@ -241,6 +243,14 @@ class Interrupt:
 
     def __repr__(self) -> str:
         return f"<clbind.INTERRUPT, {'blocked' if _blocks else 'on'}, {len(_calls)} callbacks waiting>"
+
+
+def stop(patience: float) -> bool:
+    """Begin no more callbacks on the thread. Returns whether a running one has ended in time."""
+    _blocks.append(None)
+    if has_ended := _running.acquire(timeout=patience):
+        _running.release()
+    return has_ended
 
 
 def forget_all() -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._native import constants as c
@@ -54,6 +54,13 @@ class Kind:
         return error(self.routine, code, cause)
 
 
+def as_refusal(failure: Exception) -> OpenCLError:
+    """The error of a command whose work on the host raised, as with a `MemoryError`."""
+    if isinstance(failure, OpenCLError):
+        return failure.with_traceback(None)
+    return OpenCLError("clbind", c.OUT_OF_HOST_MEMORY, repr(failure))
+
+
 class _Marker(Kind):
     sweeps = True
 
@@ -71,15 +78,25 @@ class HostPart:
 
     # If so, the command starts only once all that it follows has ended, and from a thread that may block.
     takes_its_turn = False
+    replaces_command = False  # If so, `start` does all the work in that turn, and the driver gets no command.
+    works_after = False  # If so, the driver's event ends too soon for another library to rely on.
     is_awaited = False  # If so, its caller waits for it, and keeps its event if that wait is cut short.
     event: Any = None  # the command's, from just before the driver may have that
     brings: object = None  # the caller's object that a read fills
 
     def __init__(self, memory: object = None) -> None:
-        self.memory = memory
+        self.memory: Any = memory
+
+    def start(self, finish: Callable[[OpenCLError | None], None]) -> None:
+        """Set the work going. The scheduler calls this, and must be the one to call `finish`."""
+        raise NotImplementedError
 
     def before(self) -> None:
         """Work to do when its turn has come. An `OpenCLError` fails the command."""
+
+    def undo(self, queue: int) -> int:
+        """Enqueue what undoes a command that the driver got early. Returns that event's handle, or 0."""
+        return 0
 
     def after(self, status: int) -> None:
         """Work to do before anyone learns of its end. Several threads, or a Ctrl-C, may repeat it."""

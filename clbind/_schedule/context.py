@@ -30,6 +30,7 @@ class MappedRange(NamedTuple):
     bytes: Rectangle  # within the mapped object
     writable: bool
     mapping: Callable[[], Any]  # a weak reference to its owner
+    rescue: Callable[[], bool] = bool  # unmaps it if its owner has died, and tells whether it is gone
 
 
 class ContextState(State):
@@ -40,6 +41,8 @@ class ContextState(State):
     _forget_listener = notices.forget  # kept here, since module globals vanish at exit
     _is_finalizing, _retain_device = staticmethod(sys.is_finalizing), lib.clRetainDevice
     _sub_devices: Sequence[int] = ()  # which must outlive the queues that the driver has yet to free
+    is_private = True  # whether it has one queue at most, and no other library knows of it
+    _has_queue, _unconfirmed = False, 0
     token = 0  # of the listener for the driver's notices
 
     def __init__(self, handle: int, devices: Sequence[DeviceState]) -> None:
@@ -56,7 +59,6 @@ class ContextState(State):
         self.alignment = min(device.mem_base_addr_align for device in devices) // 8 or 1
         self.mapped_ranges: dict[object, MappedRange] = {}
         self.pinned: dict[object, range] = {}  # the addresses of page-locked memory
-        self.landings: list[Any] = []  # spare page-locked memory for small reads
         self.attachments: dict[object, Any] = {}  # what the layers above keep for it, which must not hold it
         scheduler.thread.start()
         _contexts.add(handle, self)
@@ -67,7 +69,9 @@ class ContextState(State):
 
         def make() -> ContextState:
             handles = size_t.each(query(lib.clGetContextInfo, raw, name=c.CONTEXT_DEVICES))
-            return ContextState(ContextState.retained(raw), [DeviceState.adopt(each) for each in handles])
+            context = ContextState(ContextState.retained(raw), [DeviceState.adopt(each) for each in handles])
+            context.go_public()
+            return context
 
         return _contexts.adopt(raw, make)
 
@@ -78,6 +82,27 @@ class ContextState(State):
         else:
             for handle in self._sub_devices:
                 self._retain_device(handle)
+
+    def reinstate(self) -> None:
+        """Be the handle's state again. The collector strikes it off before finalisers that may use it."""
+        _contexts.add(self.handle, self)
+
+    def note_unconfirmed(self, event: int) -> None:
+        """A blocking write returns before its end, which only a second queue could see."""
+        self._unconfirmed = event
+        if not self.is_private:  # It has just changed.
+            self.go_public()
+
+    def go_public(self) -> None:
+        """Let such writes end, since another queue may come."""
+        self.is_private = False
+        if event := self._unconfirmed:
+            lib.clWaitForEvents(1, [event])  # If it has failed, so does its queue.
+            self._unconfirmed = 0
+
+    def export(self) -> int:
+        self.go_public()
+        return super().export()
 
     def describe(self) -> str:
         return "on " + ", ".join(repr(device.name) for device in self.devices.values())
@@ -93,7 +118,9 @@ class ContextState(State):
         raise error(routine, c.INVALID_DEVICE, cause)
 
     def new_queue(self, device: DeviceState, properties: int) -> QueueState:
-        raw = c.INVALID_QUEUE_PROPERTIES
+        if self._has_queue:
+            self.go_public()
+        self._has_queue, raw = True, c.INVALID_QUEUE_PROPERTIES
         if not properties & ~device.queue_properties:
             raw = decoded(lib.clCreateCommandQueue(self.handle, device.handle, properties))
         if raw < 0:
@@ -116,7 +143,7 @@ class ContextState(State):
                         clash = bool(used) and mapped.bytes.touches(used.start + shift, used.stop + shift)
                     else:
                         clash = used.overlaps(mapped.bytes, -shift)
-                    if clash:
+                    if clash and not mapped.rescue():
                         start, stop = max(mapped.bytes.start - shift, 0), mapped.bytes.stop - shift
                         how = "writing" if mapped.writable else "reading"
                         cause = (

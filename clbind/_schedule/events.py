@@ -37,7 +37,7 @@ def ended_badly(status: int, routine: str = "clWaitForEvents") -> OpenCLError:
 
 
 class EventState(State, Progress):
-    """A command's progress. It has no driver handle while it is held, or until someone needs one.
+    """A command's progress. It has no driver handle while it is held or light.
 
     It takes no lock to end: each step of `end` may be repeated, and the status is stored last.
     """
@@ -51,6 +51,7 @@ class EventState(State, Progress):
     ended_at = 0  # for a user event or a cancelled one, on the clock of `perf_counter_ns`
     refusal: OpenCLError | None = None  # why, if that was no user event
     timed_by: EventState | None = None  # the command that it stands for, if that is not its own
+    has_stand_in = False  # whether its handle is a later marker's
     _export = 0
 
     def __init__(self, queue: QueueState | None, handle: int, covers: int, command_type: int) -> None:
@@ -75,7 +76,9 @@ class EventState(State, Progress):
         if self.timed_by:
             return self.timed_by.command_type
         # NVIDIA 580 has a type of its own for a marker or barrier with a wait list.
-        if self.handle and self.known_type not in (c.COMMAND_MARKER, c.COMMAND_BARRIER):
+        if self.handle and not (
+            self.has_stand_in or self.known_type in (c.COMMAND_MARKER, c.COMMAND_BARRIER)
+        ):
             return uint.ask(_ask, self.handle, c.EVENT_COMMAND_TYPE)
         return self.known_type
 
@@ -106,13 +109,16 @@ class EventState(State, Progress):
         if self.queue and status == c.COMPLETE:
             self.queue.note_completed(self.covers)
         elif self.queue and not self.cancelled:
-            self.queue.note_refusal(ended_badly(status))
+            self.queue.note_refusal(status, ended_badly(status))
         self.final = status
 
     def start(self) -> float:
         if not self.queue:
             return 0.0
-        self.queue.flush()
+        if self.held or self.handle:
+            self.queue.flush()
+        else:
+            self.queue.require_handle(self)
         return 0.0 if self.held else self.queue.spin
 
     def watch(
@@ -127,18 +133,21 @@ class EventState(State, Progress):
     def failure(self, status: int, routine: str = "clWaitForEvents") -> Exception:
         """The exception for having waited for this event, which ended with a negative status."""
         if self.queue and (self.refusal or not self.cancelled):
-            self.queue.note_refusal(None)  # The program learns of it here.
+            self.queue.note_refusal(self.refusal or status, None)  # The program learns of it here.
         if refusal := self.refusal:
             return error(refusal.routine, refusal.code, refusal.cause)
         return error(routine, status) if status == lib.CLBIND_FORKED else ended_badly(status, routine)
 
     def export(self) -> int:
-        """A handle that stays the same. Without one of its own, it is a user event that ends with this."""
+        """A handle that stays the same: the driver's, or else a user event that ends with this."""
         with _once:
             if not self._export:
-                if not (handle := self.handle):
+                if not (self.held or self.handle):
+                    self.start()
+                if not (handle := self.handle) or ((host := self.host) and host.works_after):
                     handle = own_event(call(lib.clCreateUserEvent, self.context.handle))
-                    self.watch(partial(lib.clSetUserEventStatus, handle))
+                    follow = partial(lib.clSetUserEventStatus, handle)
+                    follow(self.final) if self.final <= 0 else self.watch(follow)
                 exported.add(handle, self)
                 self._export = handle
         return int(self._export)

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from .._native import constants as c
 from .._native.errors import OpenCLError, call
 from .._native.extension import lib
-from . import keepalive, scheduler, waits, watcher, workers
+from . import keepalive, scheduler, watcher, workers
 from .backlog import Held
+from .commands import as_refusal
 from .events import EventState, UserEventState, own_event
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 
 _BATCH = 256  # commands between two looks at the watched events
 
-mover = workers.Worker("clbind-copier")  # for the commands that take their turn
-waits.vital_threads.append(mover.thread)
 _ready: deque[Held] = deque()
 
 
@@ -93,9 +92,8 @@ def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None
         failing += [(each, _failure_time(each, when)) for each in held.waiters]
         event, wait, held.event.ended_at = held.event, held.wait, when
         held.command, held.wait, event.cancelled, event.refusal = None, (), True, refusal
-        if held.early:
-            lib.clSetUserEventStatus(held.early[1], status)
-            lib.clWaitForEvents(1, [held.early[0]])  # Oclgrind fails a command only when it gets to run it.
+        if held.early and event.host:  # Drivers leak if it fails there, so it runs and is undone in its turn.
+            held.early = event.host.undo(held.own_queue) or held.early[0], held.early[1]
         event.end(status)
         ended.append(event)
         for each in wait:  # It keeps its place behind those that it follows, but waits for nothing else.
@@ -106,7 +104,7 @@ def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None
 
 def _refuse(held: Held, refusal: OpenCLError) -> None:
     """The caller has returned, so the command fails, and its queue keeps the error until it is raised."""
-    _queue_of(held).note_refusal(refusal.with_traceback(None))
+    _queue_of(held).note_refusal(refusal, refusal.with_traceback(None))
     fail(held, refusal.code, perf_counter_ns(), refusal)
 
 
@@ -147,13 +145,13 @@ def _send_ready() -> float:
 
 
 def _send(queue: QueueState, held: Held) -> None:
-    if not held.command:
-        _release(held)
-    elif held.latch or held.early or (held.command.host and held.command.host.takes_its_turn):
-        held.turn = held.turn or queue.turn_marker(held.command.kind.sweeps and not held.wait)
-        _await_turn(held, [held.turn, *held.wait])
+    command = held.command
+    if held.early or (command and (held.latch or (command.host and command.host.takes_its_turn))):
+        if not (held.turn or queue.has_completed(held.event.covers - 1)):
+            held.turn = queue.turn_marker(bool(command and command.kind.sweeps and not held.wait))
+        _await_turn(held, [*filter(None, [held.turn]), *held.wait])
     else:
-        _release(held, queue.send(queue.handle, *held.command[:3], held.wait))
+        _release(held, queue.send(queue.handle, *command[:3], held.wait) if command else 0)
 
 
 # A command that takes its turn runs on a side queue, and leaves the backlog only when it has ended.
@@ -168,37 +166,43 @@ def _await_turn(held: Held, ahead: list[EventState], status: int = c.COMPLETE) -
             return
     if status:
         fail(held, status, perf_counter_ns())
-    if not held.command:
-        _release(held)
-    elif held.early:
-        if held.command.host:
+    if held.early:
+        if held.command and held.command.host:
             held.command.host.before()
         _follow(held, held.early[0], lib.clSetUserEventStatus(held.early[1], c.COMPLETE))
+    elif not held.command:
+        _release(held)
     else:
         held.started = True
-        mover.submit(_run_aside, held)
+        try:
+            if (host := held.command.host) and host.replaces_command:
+                host.start(partial(_end_on_host, held))
+            else:
+                workers.mover.submit(_run_aside, held, _queue_of(held).side_queue())
+        except OpenCLError as refusal:
+            _end_on_host(held, refusal)
 
 
-def _run_aside(held: Held) -> None:
-    """Do the host's work and send the command. This runs on the mover, since either may block."""
-    try:
-        scheduler.post(_follow, held, _send_aside(held))
-    except OpenCLError as refusal:
-        scheduler.post(_end_aside, held, 0, refusal.code, refusal.with_traceback(None))
-    except Exception as failure:  # such as a MemoryError
-        code = c.OUT_OF_HOST_MEMORY
-        scheduler.post(_end_aside, held, 0, code, OpenCLError("clbind", code, repr(failure)))
-
-
-def _send_aside(held: Held) -> int:
+def _run_aside(held: Held, side_queue: int) -> None:
+    """Send a command. This runs on the mover, since the driver may block."""
     queue, command = _queue_of(held), held.command
     assert command
-    if command.host:
-        queue.await_blocking_calls()
-        command.host.before()
-    handle = queue.send(queue.side_queue(), *command[:3])
-    call(lib.clFlush, queue.side_queue())
-    return handle
+    try:
+        if command.host:
+            queue.await_host_work()
+            command.host.before()
+        handle = queue.send(side_queue, *command[:3])
+        call(lib.clFlush, side_queue)
+    except Exception as failure:
+        scheduler.post(_end_on_host, held, as_refusal(failure))
+    else:
+        scheduler.post(_follow, held, handle)
+
+
+def _end_on_host(held: Held, refusal: OpenCLError | None) -> None:
+    if not refusal:
+        held.event.end(c.COMPLETE)
+    _end_aside(held, 0, refusal.code if refusal else c.COMPLETE, refusal)
 
 
 def _follow(held: Held, handle: int, code: int = 0) -> None:
@@ -219,7 +223,7 @@ def _end_aside(held: Held, handle: int, status: int, refusal: OpenCLError | None
         _refuse(held, refusal)
     elif status:
         fail(held, status, perf_counter_ns())
-    _release(held, 0 if status else handle)
+    _release(held, 0 if event.cancelled else handle)
     scheduler.post(watcher.check, event)
 
 

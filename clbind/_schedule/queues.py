@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from math import inf
 from typing import TYPE_CHECKING, Any
@@ -26,7 +27,9 @@ queues: Registry[QueueState] = Registry()
 all_queues = queues.all
 # Each hears of every command of a profiling queue: its event, and its kernel's name or its byte count.
 recorders: list[Callable[[EventState, str | int | None], object]] = []
-_flush, _wait = lib.clFlush, lib.clWaitForEvents
+_flush, _wait, _weakly = lib.clFlush, lib.clWaitForEvents, weakref.ref
+_REAL_EVENTS = 32  # the commands that get the driver's events, each time that a light one needs a marker
+_MOST_UNCONFIRMED = 16
 
 
 class QueueState(State):
@@ -34,6 +37,10 @@ class QueueState(State):
 
     Commands are counted: the queue is idle when as many are known to have ended as were enqueued. The count
     goes up before the driver is called, so a Ctrl-C can make an idle queue look busy, but never the reverse.
+
+    A driver's event is costly, and most are dropped unseen. So where order alone tells when a command has
+    ended, its event is light: it has no handle until it is used, or is still alive when the next command
+    comes. A marker then stands in.
     """
 
     noun, invalid = "Queue", c.INVALID_COMMAND_QUEUE
@@ -53,6 +60,7 @@ class QueueState(State):
         self.has_own_memory = not (quirks.runs_in_caller or device.host_unified_memory)
         self.stages = self.has_own_memory and self.in_order and not self.profiling
         self.waits_in_driver = self.in_order and not (quirks.runs_in_caller or quirks.slow_blocking_calls)
+        self.writes_behind = self.in_order and quirks.light_events and not self.profiling
         self.key = object()  # stands for the queue in caches that must not keep it alive
         self.attachments: dict[object, Any] = {}  # what the layers above keep for it
         self.shared = False  # whether another library may enqueue unseen
@@ -65,8 +73,13 @@ class QueueState(State):
         self._is_special = self.profiling or not self.in_order  # whether its commands need more than a call
         self._newest = 0, 0  # a command's number and its event, which spares `finish` a marker
         self._keeps_newest = self.in_order and quirks.light_events
+        self._light: Callable[[], EventState | None] | None = None  # a weak reference to the last light event
+        self._real_until = sys.maxsize if quirks.runs_in_caller else 0  # the last command to get a real event
+        self._copies: list[object] = []  # the data of the last run of `write_behind`
+        self._last_copied = 0  # the number of its last command
         self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
-        self._refusal: OpenCLError | None = None
+        self._refusals: dict[object, OpenCLError] = {}  # those that no caller has got, by their cause
+        self._last_end: Callable[[], EventState | None] = lambda: None  # weakly, for the next `finish`
         self._side_queue = 0
         queues.add(handle, self)
 
@@ -89,16 +102,26 @@ class QueueState(State):
         gated = wait and self._start_others(wait, kind)
         with self._lock:
             self._enqueued = number = self._enqueued + 1
+            if self._light and (event := self._light()):
+                self.require_handle(event)
             if wait or host or self._held or self._mapped_ranges or self._is_special:
                 event = self._hold_or_send(kind, arguments, operands, host, wait, number, gated)
             else:
-                raw = kind.function(self.handle, *arguments, 0, NULL, wanted)
-                if raw < 0 and (raw := decoded(raw)) < 0:
+                is_real = wanted and number <= self._real_until
+                # In order and with no event, a marker or a barrier does nothing.
+                raw = (is_real or not kind.sweeps) and kind.function(
+                    self.handle, *arguments, 0, NULL, is_real
+                )
+                if not raw:
+                    event = EventState(self, 0, number, kind.command_type) if wanted else None
+                    self._light = _weakly(event) if event else None
+                elif raw > 0 or (raw := decoded(raw)) > 0:
+                    event = EventState(self, own_event(raw), number, kind.command_type)
+                else:
                     raise kind.refusal(self.context, raw, arguments, operands)
-                event = EventState(self, own_event(raw), number, kind.command_type) if raw else None
             if self._enqueued != number:  # A finaliser or a signal handler has enqueued meanwhile.
                 self._enqueued += 1
-            elif event and self._keeps_newest:
+            elif event and event.handle and self._keeps_newest:
                 self._newest = number, event.handle
         if self.profiling and event:
             self._record(event, detail)
@@ -173,9 +196,8 @@ class QueueState(State):
             if event.final < 0:
                 raise event.failure(event.final, kind.routine)
             if event.final > 0 and event.queue and (event.queue is not self or not self.in_order):
-                if code := 0 if event.handle else event.queue.give_handle(event):
-                    raise error(MARKER.routine, code)
-                handles.append(event.handle)
+                event.queue.require_handle(event)
+                handles += filter(None, [event.handle])
         if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
             handles.append(self._complete_event())
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
@@ -189,12 +211,42 @@ class QueueState(State):
         return handle
 
     def give_handle(self, event: EventState) -> int:
-        """Let a marker stand for a command that has no event in the driver. Returns 0 or an error code."""
-        if not event.handle and event.final > 0:
-            if (raw := decoded(MARKER.function(self.handle, 0, NULL, True))) < 0:
-                return raw
-            event.handle = own_event(raw)
-        return 0
+        """Let a marker stand in for a command with no event in the driver. Returns 0 or an error code."""
+        if event.handle or event.final <= 0:
+            return 0
+        if event.covers and self.has_completed(event.covers):
+            event.end(c.COMPLETE)
+            return 0
+        if (raw := decoded(MARKER.function(self.handle, 0, NULL, True))) < 0:
+            return raw
+        handle = own_event(raw)
+        if not event.handle:  # Otherwise a later command may have come between the other marker and this.
+            event.has_stand_in, event.handle = True, handle
+        if event.known_type != c.COMMAND_MARKER:
+            self._real_until = max(self._real_until, self._enqueued + _REAL_EVENTS)
+        return int(_flush(self.handle))  # The program may have flushed already, and only poll.
+
+    def require_handle(self, event: EventState) -> None:
+        if code := self.give_handle(event):
+            raise error(MARKER.routine, code)
+
+    def write_behind(
+        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Use], copy: object
+    ) -> EventState | None:
+        """Send a write of a copy of the caller's bytes, if nothing could tell that it has yet to end."""
+        with self._lock:
+            if self._completed == self._enqueued:
+                self._copies.clear()
+            elif self._last_copied != self._enqueued or len(self._copies) >= _MOST_UNCONFIRMED:
+                return None
+            self._copies.append(copy)
+            self._enqueued = number = self._enqueued + 1
+            handle = self.send(self.handle, kind, arguments, operands)
+            self._last_copied = number
+        self.context.note_unconfirmed(handle)
+        event = EventState(self, 0, 0, kind.command_type)
+        event.final = c.COMPLETE
+        return event
 
     def run_blocking(
         self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Use], detail: int
@@ -213,10 +265,11 @@ class QueueState(State):
             self._record(event, detail)
         return event
 
-    def await_blocking_calls(self) -> None:
-        """Let a call of `run_blocking` end, which began before the first held command came."""
-        with self._blocking_call:
+    def await_host_work(self) -> None:
+        """In a command's turn, let end what the driver's order does not cover."""
+        with self._blocking_call:  # which began before the first held command came
             pass
+        keepalive.sweep()
 
     # The backlog
 
@@ -251,13 +304,14 @@ class QueueState(State):
         return EventState(self, handle, 0, c.COMMAND_MARKER)
 
     def side_queue(self) -> int:
-        """The driver's queue for the commands that take their turn. Only the mover calls this."""
+        """The driver's queue for the commands that take their turn. Only the scheduler calls this."""
         if not self._side_queue:
             self._side_queue = self.context.private_queue(self.device, self.properties)
         return self._side_queue
 
     def export(self) -> int:
         if not self.shared:
+            self.context.go_public()
             scheduler.call(self._share) if self._held else self._share()
         return int(self.handle)
 
@@ -272,7 +326,12 @@ class QueueState(State):
                     turn = held.turn
                     self._keep_place(held, kind, kind.sweeps and not held.wait)
                     held.turn = turn or held.turn
-            self.shared = True
+            if self._light and (light := self._light()):
+                self.require_handle(light)
+            for event in keepalive.snapshot():
+                if event.queue is self and (host := event.host) and host.works_after:
+                    call(MARKER.function, self.handle, 1, [event.export()], False)
+            self.shared, self._real_until = True, sys.maxsize
 
     def forgo_staging(self) -> None:
         """Keep large transfers from taking page-locked memory."""
@@ -285,17 +344,16 @@ class QueueState(State):
         """The scheduler has sent a held command, or is done with it."""
         self._backlog.remove(held)
 
-    def note_refusal(self, refusal: OpenCLError | None) -> None:
+    def note_refusal(self, cause: object, refusal: OpenCLError | None) -> None:
         """Keep an error that no caller has got, or with `None` forget it."""
-        self._refusal = refusal and (self._refusal or refusal)
+        self._refusals.setdefault(cause, refusal) if refusal else self._refusals.pop(cause, None)
 
     def raise_refusal(self) -> None:
-        """Raise the error of a command that failed with nobody looking, once."""
-        if refusal := self._refusal:
-            self._refusal = None
-            raise error(
-                refusal.routine, refusal.code, f"an earlier command of the queue failed: {refusal.cause}"
-            )
+        """Raise the error of the first command that failed with nobody looking, once."""
+        if self._refusals and (refusals := list(self._refusals.copy().values())):
+            self._refusals.clear()
+            first = refusals[0]
+            raise error(first.routine, first.code, f"an earlier command of the queue failed: {first.cause}")
 
     # Completion
 
@@ -303,6 +361,10 @@ class QueueState(State):
         """So many commands have ended. It takes no lock: a race can only make the count too low."""
         if count > self._completed:
             self._completed = count
+
+    def has_completed(self, count: int) -> bool:
+        """Whether the first so many commands are known to have ended, and no other is among them."""
+        return 0 <= count <= self._completed and self.in_order and not self.shared
 
     @property
     def is_idle(self) -> bool:
@@ -327,7 +389,11 @@ class QueueState(State):
         """An event for the commands so far, unless all are known to have ended."""
         if self.shared or lib.clbind_forked:
             return self.marker()
-        return None if self.is_idle else self.newest() or self.marker()
+        if self.is_idle:
+            return None
+        if not ((end := self._last_end()) and end.covers == self._enqueued and end.final > 0):
+            self._last_end = _weakly(end := self.newest() or self.marker())
+        return end
 
     def _is_finished(self, end: EventState, status: int) -> bool:
         if status and not end.cancelled:

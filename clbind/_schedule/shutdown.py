@@ -10,6 +10,7 @@ from time import monotonic, perf_counter_ns
 from .._native import constants as c
 from .._native import host, library
 from .._native.errors import OpenCLError
+from .._native.extension import lib
 from . import callbacks, gates, keepalive, loops, notices, reaper, scheduler, waits, watcher, workers
 from .events import EventState, UserEventState
 from .queues import QueueState, queues
@@ -25,6 +26,14 @@ def _fail_gated() -> None:
         for held in queue.held_commands():
             if any(isinstance(each, UserEventState) and each.poll() > 0 for each in held.wait):
                 gates.fail(held, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, perf_counter_ns())
+
+
+def _fail_awaited() -> None:
+    """A running callback may wait for a user event that nobody is left to set."""
+    for event in watcher.watched():
+        if isinstance(event, UserEventState) and event.known_type == c.COMMAND_USER:
+            with suppress(OpenCLError):
+                event.set_status(c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
 
 
 def _drained(queue: QueueState, deadline: float) -> bool:
@@ -59,10 +68,11 @@ def _finish_commands() -> None:
         print(f"clbind: the program ended before {len(reads)} of its reads from a device", file=sys.stderr)
 
 
-def _skip_c_exit_handlers() -> None:
+def _spare_exit_handlers(stuck: list[QueueState]) -> None:
     """End the process with its own status once Python has finalised, before a driver's handler can hang."""
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "on_exit"):
+    if sys.platform != "linux" or not any(queue.quirks.finishes_at_exit for queue in stuck):
+        return
+    if hasattr(libc := ctypes.CDLL(None), "on_exit"):
         libc.on_exit(libc["_exit"], None)
         libc["__cxa_atexit"](libc.fflush, None, None)
 
@@ -76,17 +86,19 @@ def _let_go() -> None:
         # Never freed: the driver may still write to the memory, and releasing a busy queue may block.
         used = [each for each in listeners if isinstance(each, notices.Keeper)], keepalive.snapshot()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object((stuck, used)))
-        if sys.platform == "linux" and any(queue.quirks.finishes_at_exit for queue in stuck):
-            _skip_c_exit_handlers()
+        _spare_exit_handlers(stuck)
     scheduler.stop()
 
 
 @atexit.register
 def _come_to_rest() -> None:
     global exiting
-    if library.in_use() and scheduler.thread.has_started():
+    if lib.clbind_forked:  # Intel's handler would wait for the parent's threads.
+        _spare_exit_handlers(queues.all())
+    elif library.in_use() and scheduler.thread.has_started():
         try:
-            callbacks.INTERRUPT.block()
+            while not callbacks.stop(_PATIENCE):
+                scheduler.call(_fail_awaited)
             exiting = True
             _finish_commands()
         finally:

@@ -101,6 +101,10 @@ def remove(event: Watchable, action: Action) -> None:
             del _by_queue[event.queue]
 
 
+def watched() -> list[Watchable]:
+    return list(_watches)
+
+
 def forget_all() -> None:
     _watches.clear()
     _by_queue.clear()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import queue
 from collections.abc import Callable
 from copy import copy
@@ -63,10 +64,11 @@ class Job(waits.Progress, Generic[_T]):
 
 
 class Worker:
-    """A thread that runs jobs in order. Unlike an executor, it bears finalisers and Ctrl-C in `submit`."""
+    """Threads that begin jobs in order. Unlike an executor, it bears finalisers and Ctrl-C in `submit`."""
 
-    def __init__(self, name: str) -> None:
-        self.thread = scheduler.Daemon(name, self._run)
+    def __init__(self, name: str, threads: int = 1) -> None:
+        self.threads = [scheduler.Daemon(name, self._run) for _ in range(threads)]
+        self.thread = self.threads[-1]  # the last to start
         self._queues: dict[None, queue.SimpleQueue[Job[Any] | None]] = {}
 
     @property
@@ -83,7 +85,8 @@ class Worker:
         if scheduler.has_stopped() or lib.clbind_forked:
             return False
         try:
-            self.thread.start()
+            for thread in () if self.thread.has_started() else self.threads:
+                thread.start()
         except RuntimeError:  # The interpreter is exiting.
             return False
         return True
@@ -97,8 +100,13 @@ class Worker:
             job.run()
         return job
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether a job waits for a thread."""
+        return not self._jobs.empty()
+
     def drain(self, deadline: float = inf) -> None:
-        """Wait for the jobs so far."""
+        """Wait for the jobs so far, of a worker with one thread."""
         if self._queues and not self.thread.is_current():
             self.submit(int).result(deadline)
 
@@ -107,4 +115,9 @@ class Worker:
         self._jobs.put(None)
 
 
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MOVERS = min(12, max(_CORES, 2))
+
 builder = Worker("clbind-builder")
+mover = Worker("clbind-mover", MOVERS)  # for the commands that take their turn
+waits.vital_threads += mover.threads

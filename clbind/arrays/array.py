@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NoReturn, TypeVar, cast
@@ -13,12 +13,15 @@ import numpy.typing as npt
 
 from .._api import Buffer, Event, Queue
 from .._lowlevel import (
+    ACCESS_BITS,
+    BufferState,
     DeviceArray,
+    EventState,
     QueueState,
+    await_status,
     error,
-    ffi,
+    foreign,
     read_buffer,
-    staging,
     state_of,
     unsigned,
     unwrap,
@@ -29,26 +32,19 @@ from .._lowlevel import constants as c
 from . import copying, launching, layouts
 from .copying import Place
 from .dtypes import DType, HostArray, storable
+from .host import beside_loop, bytes_to_convert, check_destination, converted, delivered, in_c_order
 from .layouts import Layout, Shape
 from .storage import Storage
 from .watcher import Watcher
 
 _T = TypeVar("_T")
+_SMALL_SPAN = 256 << 10  # Up to here, downloading the gaps of a view is quicker than gathering it.
 
 
 def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
     """A checked shape and dtype. As in NumPy, a dtype's own shape joins the array's."""
     kind = storable(np.dtype(dtype))
     return layouts.checked_shape(shape) + kind.shape, kind.base
-
-
-def converted(values: Any, dtype: DType) -> HostArray:
-    """Host values in a dtype, as NumPy's assignment converts them."""
-    if not isinstance(values, np.generic):
-        return np.asarray(values, dtype)
-    element = np.zeros((), dtype)
-    element[...] = values  # `asarray` would wrap a scalar that does not fit.
-    return element
 
 
 class Incomparable:
@@ -90,6 +86,25 @@ class Array(DeviceArray, Incomparable):
         array._is_view = True
         storage.views.add(weakref.ref(array, storage.views.discard))
         return array
+
+    @staticmethod
+    def from_buffer(
+        queue: Queue, buffer: Buffer, shape: Any, dtype: npt.DTypeLike, offset: int = 0,
+        strides: Sequence[int] | None = None,
+    ) -> Array:  # fmt: skip
+        """A view of a buffer's bytes, with no copy. `offset` and `strides` are bytes."""
+        routine, (lengths, kind) = "Array.from_buffer", described(shape, dtype)
+        state = unwrap(buffer, BufferState, "the buffer", routine)
+        if unwrap(queue, QueueState, "the queue", routine).context is not state.context:
+            raise foreign(buffer, "the buffer", routine)
+        layout = layouts.packed(lengths, kind.itemsize, unsigned(offset, "the offset"))
+        if strides is not None:
+            layout = layouts.with_strides(layout, strides, np.dtype(dtype).ndim)
+        span = range(layout.offset, layout.offset) if 0 in lengths else layout.span
+        if span.start < 0 or span.stop > state.size:
+            raise ValueError(f"the elements reach from byte {span.start} to {span.stop} of {buffer!r}")
+        storage = Storage(queue, span.stop, state.flags & ACCESS_BITS | state.host_access, wrap(state))
+        return Array._of(queue, storage, layout, kind)
 
     def _view(self, layout: Layout) -> Array:
         return Array._of(self._queue, self._storage, layout, self._dtype)
@@ -214,26 +229,40 @@ class Array(DeviceArray, Incomparable):
                 routine, c.INVALID_OPERATION, f"the flags {self.flags:#x} forbid this access to {self!r}"
             )
 
-    def _download(self, blocking: bool) -> tuple[HostArray, Event]:
+    def _download(self, blocking: bool, out: HostArray | None) -> tuple[HostArray, EventState]:
+        """The array in which the elements will lie, which is `out` where possible, and the read."""
         self._allow(c.MEM_HOST_WRITE_ONLY, "clEnqueueReadBuffer")
-        queue, result = self._queue, np.empty(self.shape, self._dtype)
-        storage, layout = self._place if self._layout.contiguous else copying.gathered(queue, self._place)
-        offset, step = layout.offset if result.size else 0, partial(storage.step, queue)
-        done = read_buffer(state_of(queue), storage.buffer, blocking, offset, result.nbytes, result, [], step)
-        return result, wrap(done)
+        queue, shape, dtype = self._queue, self._layout.shape, self._dtype
+        if out is not None:
+            check_destination(out, shape, dtype)
+        storage, layout = self._storage, self._layout
+        span = None if self._whole or layout.contiguous else layout.span
+        if span and len(span) > _SMALL_SPAN:
+            (storage, layout), span = copying.gathered(queue, self._place), None
+        if not span:
+            target = landed = out if out is not None and out.flags.c_contiguous else np.empty(shape, dtype)
+            start = layout.offset if landed.size else 0
+        else:
+            target, start = np.empty(len(span), "u1"), span.start
+            landed = np.ndarray(shape, dtype, target, layout.offset - start, layout.strides)
+        step = partial(storage.step, queue)
+        return landed, read_buffer(
+            state_of(queue), storage.buffer, blocking, start, target.nbytes, target, [], step
+        )
 
-    def get(self) -> HostArray:
-        """The elements as a new NumPy array. Only their bytes cross the bus."""
-        return self._download(True)[0]
+    def get(self, out: HostArray | None = None) -> HostArray:
+        """The elements as a new NumPy array, or in `out`, which has the same shape and dtype."""
+        return delivered(self._download(True, out)[0], out)
 
-    async def get_async(self) -> HostArray:
-        """Await what `get` blocks for."""
-        if not self._layout.contiguous:
+    async def get_async(self, out: HostArray | None = None) -> HostArray:
+        """Await what `get` blocks for. If this is cancelled, `out` may still be filled."""
+        if not (self._whole or self._layout.contiguous or len(self._layout.span) <= _SMALL_SPAN):
             await copying.prepare(self._queue)
-        result, done = self._download(False)
-        await done
+        landed, done = self._download(False, out)
+        if status := await await_status(done):
+            raise done.failure(status)
         state_of(self._queue).raise_refusal()
-        return result
+        return await beside_loop(0 if out is None or out is landed else out.nbytes, delivered, landed, out)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:
@@ -257,17 +286,17 @@ class Array(DeviceArray, Incomparable):
 
         self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
         data = converted(values, self._dtype)
-        layout = layouts.packed(data.shape, data.itemsize)
-        spread = layouts.broadcast(layout, self.shape)
+        if data.shape != self.shape:
+            layouts.broadcast(layouts.packed(data.shape, data.itemsize), self.shape)  # It may raise.
         if not self.size:
             return None
         if data.size == self.size and self._layout.contiguous:
             done = _upload(queue, self._storage, blocking, self.offset, data)
             self._place.note_write()
             return done
-        staged = copying.scratch(queue, layout).storage
+        staged = copying.scratch(queue, layout := layouts.packed(data.shape, data.itemsize)).storage
         _upload(queue, staged, blocking, 0, data)
-        return copying.copy(queue, self._place, Place(staged, spread))
+        return copying.copy(queue, self._place, Place(staged, layouts.broadcast(layout, self.shape)))
 
     def set(self, values: Any) -> None:
         """Assign host values, converted and broadcast as NumPy does, or another `Array` of this dtype."""
@@ -279,7 +308,8 @@ class Array(DeviceArray, Incomparable):
 
     async def set_async(self, values: Any) -> None:
         """Await `set`. Leave the values unchanged until then."""
-        values = values if isinstance(values, Array) else converted(values, self._dtype)
+        if not isinstance(values, Array):
+            values = await beside_loop(bytes_to_convert(values, self._dtype), in_c_order, values, self._dtype)
         source_is_plain = values._layout.contiguous if isinstance(values, Array) else True
         if not (self._layout.contiguous and source_is_plain and values.shape == self.shape):
             await copying.prepare(self._queue)
@@ -386,29 +416,3 @@ def with_buffer(array: Array, queue: Queue, action: Callable[[Buffer], _T]) -> _
 def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """Numbers that were given either one by one or as a sequence."""
     return tuple(arguments[0]) if len(arguments) == 1 and np.iterable(arguments[0]) else arguments
-
-
-def to_device(queue: Queue, values: npt.ArrayLike, flags: int = 0) -> Array:
-    """A new array with the shape, dtype and elements of a NumPy array."""
-    data = np.asarray(values)
-    array = Array(queue, data.shape, data.dtype, flags)
-    if flags & (c.MEM_HOST_READ_ONLY | c.MEM_HOST_NO_ACCESS):
-        array.set(to_device(queue, data))
-    else:
-        _upload(queue, array._storage, True, 0, data)
-    return array
-
-
-def zeros(queue: Queue, shape: Any, dtype: npt.DTypeLike, flags: int = 0) -> Array:
-    """A new array of zeros."""
-    array = Array(queue, shape, dtype, flags)
-    array.zero()
-    return array
-
-
-def pinned(queue: Queue, shape: Any, dtype: npt.DTypeLike) -> HostArray:
-    """A NumPy array in page-locked memory, which moves to and from the device at the bus's full speed."""
-    state = unwrap(queue, QueueState, "the queue", "clCreateBuffer")
-    lengths, kind = described(shape, dtype)
-    size = prod(lengths) * kind.itemsize or 1
-    return np.ndarray(lengths, kind, ffi.buffer(staging.page_locked(state, size), size))

@@ -56,6 +56,7 @@ def _kernel(queue: Queue, unit: int) -> tuple[Kernel, int]:
     if (key := (_SOURCE, unit)) not in state.attachments:
         if _SOURCE not in state.context.attachments:
             _keep(queue, queue.context.build_program(_SOURCE.read_bytes()))
+        state.context.reinstate()
         kernel = Program.from_id(state.context.attachments[_SOURCE]).kernel(f"copy{unit}")
         state.attachments[key] = kernel, min(_GROUP, kernel.work_group_size(queue.device))
     return state.attachments[key]  # type: ignore[no-any-return]
@@ -134,16 +135,17 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
 
 
 def _copy(queue: Queue, dst: Place, src: Place) -> Event | None:
-    if dst.storage is src.storage:
-        written, read = dst.layout.span, src.layout.span
-        if written.start < read.stop and read.start < written.stop:
+    target, source = state_of(dst.storage.buffer), state_of(src.storage.buffer)
+    if shared := target.root == source.root:
+        written, read, shift = dst.layout.span, src.layout.span, target.origin - source.origin
+        if written.start + shift < read.stop and read.start < written.stop + shift:
             return copy(queue, dst, gathered(queue, src))
     walk = _walk(dst.layout, src.layout)
     if not walk.axes:
         return queue.copy_buffer(src.storage.on(queue), dst.storage.on(queue), walk.start, walk.to, walk.run)
     sizes = dst.storage.size, src.storage.size
     large_on_gpu = len(dst.layout.span) > _LARGE and not state_of(queue).device.host_unified_memory
-    if dst.storage is not src.storage and not large_on_gpu and (numbers := _rectangle(walk, *sizes)):
+    if not (shared or large_on_gpu) and (numbers := _rectangle(walk, *sizes)):
         return queue.copy_buffer_rect(src.storage.on(queue), dst.storage.on(queue), *numbers)  # type: ignore[arg-type]
 
     # No kernel may touch memory against its flags, so such memory takes a detour.

@@ -176,3 +176,11 @@ def share_bytes(first: Layout, second: Layout) -> bool:
         )
 
     return 0 not in first.shape + second.shape and bool(np.shares_memory(phantom(first), phantom(second)))
+
+
+def with_strides(layout: Layout, strides: Any, inner: int) -> Layout:
+    """A layout with a caller's strides for all but its `inner` last axes."""
+    given, outer = tuple(map(operator.index, strides)), len(layout.shape) - inner
+    if len(given) != outer:
+        raise ValueError(f"the shape {layout.shape[:outer]} needs {outer} strides, not {given}")
+    return layout._replace(strides=given + layout.strides[outer:])

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ..arrays.array import Incomparable, converted
+from ..arrays.array import Incomparable
 from ..arrays.dtypes import DType, HostArray
+from ..arrays.host import converted
 from ..arrays.layouts import Shape
 from .backing import Borrowed
 from .device_tier import Contents, DeviceTier

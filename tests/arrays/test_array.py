@@ -289,7 +289,7 @@ def test_one_build_for_a_context_which_arrays_do_not_keep_alive(device, monkeypa
     context, builds, build = device.platform.context(None, device), [], cl.Program.build
     monkeypatch.setattr(cl.Program, "build", lambda *arguments: (builds.append(1), build(*arguments)))
     for dtype in "f4", "u1":
-        cl.zeros(context.queue(device), (4, 4), dtype).T.get()
+        cl.zeros(context.queue(device), (4, 4), dtype).T.copy().get()
     state = weakref.ref(context._state)
     del context
     eventually(lambda: state() is None)

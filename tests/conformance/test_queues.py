@@ -69,6 +69,7 @@ def test_command_has_its_type_under_the_old_name(queue, defect, name, arguments)
     if name == "task":
         for driver in ("pocl", "3.1"), ("pocl", "5.0"), ("pocl", "7.1"), ("oclgrind", "21.10"):
             defect(*driver, "reports a task as COMMAND_NDRANGE_KERNEL")
+    assert queue.id  # A shared queue has the driver's own events.
     event = getattr(queue, f"enqueue_{name}")(*arguments)
     queue.finish()
     assert cl.enum2str(event.command_type) == cl.enum2str(COMMANDS[name][0])

@@ -11,7 +11,6 @@ import numpy as np
 from support import force_staging
 
 import clbind as cl
-from clbind._core import staging
 
 SOURCE = """kernel void add(global volatile int *v, int n) {
     int before = v[get_global_id(0)];
@@ -20,17 +19,6 @@ SOURCE = """kernel void add(global volatile int *v, int n) {
 }"""
 SHAPE, ITEMS = (4, 6), 300
 VIEWS = np.s_[...], np.s_[1], np.s_[:, 2], np.s_[1:3, ::2], np.s_[::-1, 1:5]
-
-
-def small_staging(set_attribute):
-    """Have transfers of ITEMS ints go through several chunks, and smaller reads through a landing."""
-    for name, value in (
-        ("SMALLEST_TRANSFER", 1000),
-        ("SMALLEST_LANDING", 64),
-        ("CHUNK_SIZE", 256),
-        ("COPIERS", 3),
-    ):
-        set_attribute(staging, name, value)
 
 
 class Shared:

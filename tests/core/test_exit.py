@@ -78,3 +78,43 @@ def test_a_read_that_is_given_up_is_named(device, child):
     seconds = 5 if "nvidia" in device.vendor.lower() else 300  # A GPU may be shared.
     result = child(READ_BEHIND_A_KERNEL.replace("4)()", f"{seconds})()").format("bytearray()"))
     assert "ended before 1 of its reads" in result.stderr
+
+
+@pytest.mark.parametrize("wait", ["gate.wait()", "other.marker(gate).wait()"])
+def test_a_running_callback_cannot_wait_for_ever(child, wait):
+    result = child(f"""
+        import threading
+        entered, gate, other = threading.Event(), ctx.user_event(), ctx.queue(device)
+        queue.marker().cb(lambda *_: (entered.set(), {wait}))
+        entered.wait()
+    """)
+    assert "EXEC_STATUS_ERROR" in result.stderr
+
+
+def test_a_forked_child_exits_while_a_kernel_runs(child, device):
+    needs_own_threads(device)
+    child(
+        """
+        import os, sys, support
+        support.long_kernel(queue, 0.5)()
+        queue.flush()
+        if not (forked := os.fork()):
+            sys.exit(3)
+        assert os.waitstatus_to_exitcode(os.waitpid(forked, 0)[1]) == 3
+    """,
+        timeout=30,
+    )
+
+
+def test_a_finaliser_may_use_arrays_whose_context_is_garbage_too(child):
+    result = child("""
+        import gc
+        class Job:
+            def __del__(self):
+                print(self.array[::2].copy().get().sum())
+        job = Job()
+        job.cycle, job.array = job, cl.zeros(device.platform.context(None, device).queue(device), 9999, "i4")
+        del job
+        gc.collect()
+    """)
+    assert (result.stdout, result.stderr) == ("0\n", "")

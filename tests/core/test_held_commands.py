@@ -6,10 +6,9 @@ import threading
 import anyio
 import numpy as np
 import pytest
-from support import download, eventually, force_staging, long_kernel, needs_own_threads, upload
+from support import download, eventually, force_staging, long_kernel, needs_own_threads, small_staging, upload
 
 import clbind as cl
-from clbind._core import staging
 from clbind._native.extension import NULL, ffi, lib
 from clbind._schedule import queues, scheduler
 
@@ -147,9 +146,10 @@ def test_another_librarys_commands_follow_held_ones(ctx, device, add, properties
     assert [download(queue, each, "i4")[0] for each in (first, second)] == ([2, 2] if status else [12, 22])
 
 
-def test_another_librarys_commands_follow_a_staged_write(ctx, device, monkeypatch):
+def test_another_librarys_commands_follow_a_staged_write(device, monkeypatch):
     needs_own_threads(device)
-    monkeypatch.setattr(staging, "SMALLEST_TRANSFER", 1000)
+    small_staging(monkeypatch.setattr)
+    ctx = device.platform.context(None, device)
     queue, source, target = force_staging(ctx.queue(device)), upload(ctx, bytes(9000)), ctx.buffer(0, 9000)
     queue.write_buffer(source, False, 0, b"x" * 9000)
     foreign_copy(queue.id, source, target)
@@ -312,3 +312,40 @@ def test_a_finaliser_on_the_scheduler_may_wait(ctx, device, queue):
 
     scheduler.post(Owner)
     eventually(lambda: seen == ["clbind-scheduler"])
+
+
+def test_waiting_for_one_refused_command_does_not_hide_another(ctx, device, add):
+    if not device.properties & OUT_OF_ORDER:
+        pytest.skip("the device has no out-of-order queues")
+    queue, gate, buffers = (
+        ctx.queue(device, OUT_OF_ORDER),
+        ctx.user_event(),
+        [ctx.buffer(0, n) for n in (4, 8)],
+    )
+    with queue.map_buffer(buffers[0]), queue.map_buffer(buffers[1]):
+        events = [add(queue, 1, None, buffer, 1, wait=gate) for buffer in buffers]
+        gate.set_status(cl.COMPLETE)
+        with pytest.raises(cl.OpenCLError, match="bytes 0 to 8"):
+            events[1].wait(20)
+        with pytest.raises(cl.OpenCLError, match="bytes 0 to 4"):
+            queue.finish(20)
+
+
+@pytest.mark.parametrize("flags", [cl.MAP_READ, cl.MAP_WRITE_INVALIDATE_REGION])
+def test_a_failed_map_whose_address_was_asked_for_leaves_nothing_mapped(ctx, queue, flags):
+    buffer, gate = upload(ctx, b"kept"), ctx.user_event()
+    mapped = queue.map_buffer(buffer, False, flags, 0, None, gate)
+    assert mapped.ptr
+    gate.set_status(-1)
+    queue.finish(20)
+    assert buffer.map_count == 0 and download(queue, buffer).tobytes() == b"kept"
+
+
+def test_a_finish_that_times_out_holds_no_more(ctx, queue):
+    queue.marker(gate := ctx.user_event())
+    for _ in range(50):
+        with pytest.raises(TimeoutError):
+            queue.finish(0)
+    assert len(queue._state.held_commands()) == 2
+    gate.set_status(cl.COMPLETE)
+    queue.finish(20)

@@ -8,10 +8,9 @@ import threading
 import numpy as np
 import pytest
 from core.stepping import interrupt_everywhere
-from support import BUSY, download, eventually, force_staging, needs_own_threads, upload
+from support import BUSY, download, eventually, force_staging, needs_own_threads, small_staging, upload
 
 import clbind as cl
-from clbind._core import staging
 
 SOURCE = BUSY + "kernel void add(global int *v, int n) { v[get_global_id(0)] += n; }"
 PATIENCE = 20
@@ -108,12 +107,12 @@ def test_user_events(device, ctx, add, kind, status):
 
 
 @pytest.mark.parametrize("size", [0, 400, 4000], ids=["direct", "landed", "staged"])
-def test_transfers(device, add, monkeypatch, size):
-    queue = add.context.queue(device)
+def test_transfers(device, monkeypatch, size):
+    queue = device.platform.context(None, device).queue(device)
+    add = queue.context.build_program(SOURCE).kernel("add")
     if size:
+        small_staging(monkeypatch.setattr, chunk=2000)
         force_staging(queue)
-        monkeypatch.setattr(staging, "SMALLEST_TRANSFER", 1000)
-        monkeypatch.setattr(staging, "SMALLEST_LANDING", 100)
     size = size or 400
 
     def scenario():
@@ -133,11 +132,18 @@ def test_transfers(device, add, monkeypatch, size):
 
         return call, check
 
-    assert {"transfers.py", "keepalive.py", "queues.py"} <= interrupt_everywhere(scenario)
+    assert {
+        "transfers.py",
+        "staging.py" if size == 4000 else "keepalive.py",
+        "queues.py",
+    } <= interrupt_everywhere(scenario)
 
 
 @pytest.mark.parametrize("gated", [False, True])
-def test_mapping(ctx, queue, add, gated):
+@pytest.mark.parametrize("order", [0, cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE])
+def test_mapping(ctx, device, add, gated, order):
+    queue = ctx.queue(device, order & device.properties)
+
     def scenario():
         buffer, gate, mappings = upload(ctx, bytes(4)), ctx.user_event(), []
 
@@ -155,9 +161,42 @@ def test_mapping(ctx, queue, add, gated):
                     mappings[0].unmap()
                 except BufferError:  # The traceback holds a view.
                     return
+            queue.finish(PATIENCE)
             assert ints(queue, buffer) in ([0], [5]) and buffer.map_count == 0
 
         return call, check
+
+    assert "mapping.py" in interrupt_everywhere(scenario)
+
+
+def test_a_map_behind_a_kernel_of_an_out_of_order_queue(ctx, device, program):
+    needs_own_threads(device)
+    queue = ctx.queue(device, cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE & device.properties)
+    busy, cell = program.kernel("busy"), upload(ctx, bytes(4))
+
+    def scenario():
+        buffer, ahead, kept = ctx.buffer(0, 4096), busy(queue, 1, None, cell, 2_000_000), []
+
+        def check():
+            kept.clear()
+            queue.finish(PATIENCE)
+            assert buffer.map_count == 0
+
+        return lambda: kept.append(queue.map_buffer(buffer, False, cl.MAP_WRITE, 0, None, ahead)), check
+
+    assert "mapping.py" in interrupt_everywhere(scenario)
+
+
+def test_dropping_a_mapping(ctx, queue, add):
+    def scenario():
+        buffer = upload(ctx, bytes(4))
+        mappings = [queue.map_buffer(buffer)]
+
+        def check():
+            add(queue, 1, None, buffer, 1)
+            assert ints(queue, buffer) == [1] and buffer.map_count == 0
+
+        return mappings.clear, check
 
     assert "mapping.py" in interrupt_everywhere(scenario)
 

@@ -8,10 +8,10 @@ from functools import partial
 
 import pytest
 from core.stepping import overtake_everywhere
-from support import eventually, force_staging, long_kernel, needs_own_threads, upload
+from support import eventually, force_staging, long_kernel, needs_own_threads, small_staging, upload
 
 import clbind as cl
-from clbind._core import staging, transfers
+from clbind._core import transfers
 from clbind._core.launch.launcher import Launcher
 from clbind._native import library
 from clbind._native.states import Registry
@@ -59,11 +59,13 @@ def test_a_queue_never_looks_idle_too_soon(ctx, device):
     overtake_everywhere(scenario, "queues.py")
 
 
-def test_a_staged_transfer_waits_for_a_blocking_call_in_the_driver(ctx, device, monkeypatch):
+def test_a_staged_transfer_waits_for_a_blocking_call_in_the_driver(device, monkeypatch):
     needs_own_threads(device)
+    small_staging(monkeypatch.setattr)
+    ctx = device.platform.context(None, device)
     queue, buffer = force_staging(ctx.queue(device)), upload(ctx, bytes(4000))
+    queue._state.writes_behind = False
     queue._state.waits_in_driver, write, seen = True, transfers.WRITE_BUFFER.function, bytearray()
-    monkeypatch.setattr(staging, "SMALLEST_TRANSFER", 1000)
 
     def overtaken(*arguments):
         rival = threading.Thread(target=queue.read_buffer, args=(buffer, False, 0, 4000, seen))

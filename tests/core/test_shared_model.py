@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from core.sharing import Shared, small_staging
-from support import frequent_switches
+from core.sharing import Shared
+from support import frequent_switches, small_staging
 
 THREADS, STEPS = 4, 150
 

@@ -38,7 +38,7 @@ async def test_many_tasks_on_one_event(ctx, queue):
         await anyio.wait_all_tasks_blocked()
         assert not woken
         ours = [t for t in threading.enumerate() if t.name.startswith("clbind-")]
-        assert len([t for t in ours if not t.name.startswith(("clbind-copier", "clbind-residency"))]) <= 4
+        assert len([t for t in ours if not t.name.startswith(("clbind-mover", "clbind-residency"))]) <= 4
         gate.set_status(cl.COMPLETE)
     assert woken == [cl.COMPLETE] * 300
 

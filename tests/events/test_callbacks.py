@@ -304,3 +304,11 @@ def test_nothing_runs_while_nothing_is_pending(child_on_test_driver):
         time.sleep(0.2)
         assert control.all_calls() == before and scheduler._asleep_until == float("inf")
     """)
+
+
+def test_stop_iteration_is_an_exception_like_any_other(queue, polled):
+    queue.marker().cb(lambda *_: next(iter([])))
+    queue.finish()
+    with pytest.raises(StopIteration):
+        cl.poll()
+    cl.poll()

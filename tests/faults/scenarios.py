@@ -240,5 +240,7 @@ def inject(control, run):
 
 
 if __name__ == "__main__":
+    if sys.argv[2] != "staging":  # Slots grow in the background, where any call may fail unseen.
+        cl._core.pinned.MOST_SLABS = 0
     gc.disable()  # A reference cycle that delays a release counts as a leak.
     print(json.dumps(inject(driver.Control(sys.argv[1]), SCENARIOS[sys.argv[2]])))

@@ -282,7 +282,7 @@ def test_a_kernel_stays_itself_in_a_class_and_in_a_partial(rig):
 def test_releasing_an_event_frees_it(child_on_test_driver):
     child_on_test_driver("""
         before = control.live()
-        event = queue.marker()
+        (event := queue.marker()).wait()
         assert control.live() != before
         event.release()
         assert control.live() == before

@@ -1,0 +1,74 @@
+"""Page-locked memory, which a GPU reads and writes several times faster, and with no thread's help."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from .._native import constants as c
+from .._native.errors import OpenCLError, call
+from .._native.extension import NULL, Pointer, address_of, ffi, lib
+from .._schedule import scheduler, workers
+from .._schedule.queues import QueueState
+from .memory import create_buffer
+
+SLOT_SIZE = 1 << 20
+MOST_SLABS, _SLOTS_PER_SLAB = 4, 4
+
+
+def page_locked(queue: QueueState, size: int) -> Pointer:
+    """`size` bytes of page-locked host memory, which live as long as the pointer."""
+    context, key = queue.context, object()
+    # These handles keep the driver's context alive. Its state must not be kept: that holds such pointers.
+    memory = create_buffer(context, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None).handle
+    own_queue = context.attachments.get(page_locked) or context.private_queue(queue.device)
+    context.attachments[page_locked], pinned = own_queue, context.pinned  # The caller's queue may be busy.
+    arguments = own_queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL
+    address = call(lib.clEnqueueMapBuffer, *arguments, cause=f"locking {size} bytes; {context.limits()}")
+
+    def unmap(pointer: Pointer, enqueue: Any = lib.clEnqueueUnmapMemObject, nothing: Pointer = NULL) -> None:
+        pinned.pop(key, None)
+        enqueue(own_queue, memory, pointer, 0, nothing, False)
+
+    pointer = ffi.gc(ffi.cast("char *", address), unmap)
+    pinned[key] = range(address, address + size)
+    return pointer
+
+
+def is_locked(queue: QueueState, pointer: Pointer) -> bool:
+    address = address_of(pointer)
+    return any(address in addresses for addresses in queue.context.pinned.copy().values())
+
+
+class Slots:
+    """A context's page-locked memory for small transfers. It grows in the background, since that is slow."""
+
+    def __init__(self) -> None:
+        self.free: list[Pointer] = []
+        self._slabs: list[Pointer] = []
+        self._may_grow = MOST_SLABS > 0  # Only the scheduler clears this.
+
+    def take(self, queue: QueueState) -> Pointer | None:
+        """A slot, if one is free. It comes back when the pointer dies."""
+        try:
+            return ffi.gc(self.free.pop(), self.free.append)
+        except IndexError:
+            if self._may_grow:
+                scheduler.post(self._start_growing, queue)
+            return None
+
+    def _start_growing(self, queue: QueueState) -> None:
+        if self._may_grow and not self.free:
+            self._may_grow = False
+            workers.mover.submit(self.grow, queue)
+
+    def grow(self, queue: QueueState) -> None:
+        with suppress(OpenCLError):  # Such memory is scarce, and the direct path needs none.
+            self._slabs.append(slab := page_locked(queue, _SLOTS_PER_SLAB * SLOT_SIZE))
+            self.free += [slab + index * SLOT_SIZE for index in range(_SLOTS_PER_SLAB)]
+            self._may_grow = len(self._slabs) < MOST_SLABS
+
+
+def slots_of(queue: QueueState) -> Slots:
+    kept = queue.context.attachments
+    return kept.get(Slots) or kept.setdefault(Slots, Slots())  # type: ignore[no-any-return]
