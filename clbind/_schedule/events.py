@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
-from time import monotonic, perf_counter_ns
+from time import monotonic, perf_counter_ns, sleep
 from typing import TYPE_CHECKING, Any
 
 from .._native import constants as c
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 own_event = owner(lib.clReleaseEvent)
 exported: Registry[EventState] = Registry()
 _STATUS, _new, _ask, _wait = ffi.typeof("cl_int *"), ffi.new, lib.clGetEventInfo, lib.clWaitForEvents
+_yield_core = getattr(os, "sched_yield", partial(sleep, 0))
 _STATUS_NAMES = {c.QUEUED: "queued", c.SUBMITTED: "submitted", c.RUNNING: "running", c.COMPLETE: "complete"}
 _once = threading.RLock()  # guards what happens once for an event: its export, and setting its status
 
@@ -91,7 +93,7 @@ class EventState(State, Progress):
                 return lib.CLBIND_FORKED if lib.clbind_forked else c.QUEUED
             assert self.queue
             return self.queue.give_handle(self) or self.poll(until)
-        answer = _new(_STATUS)
+        answer, yields = _new(_STATUS), until and self.queue and self.queue.shares_cores
         while not (code := _ask(handle, c.EVENT_COMMAND_EXECUTION_STATUS, 4, answer, NULL)):
             status: int = answer[0]
             # The wait returns at once. It is a synchronisation point, and a query is none.
@@ -99,6 +101,8 @@ class EventState(State, Progress):
                 self.end(status)
             if status <= 0 or not until or monotonic() >= until:
                 return code or status
+            if yields:
+                _yield_core()
         return code  # type: ignore[no-any-return]
 
     def end(self, status: int) -> None:

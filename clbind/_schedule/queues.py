@@ -28,6 +28,7 @@ all_queues = queues.all
 # Each hears of every command of a profiling queue: its event, and its kernel's name or its byte count.
 recorders: list[Callable[[EventState, str | int | None], object]] = []
 _flush, _wait, _weakly = lib.clFlush, lib.clWaitForEvents, weakref.ref
+_NO_EVENT: Any = weakref.ref(set())
 _REAL_EVENTS = 32  # the commands that get the driver's events, each time that a light one needs a marker
 _MOST_UNCONFIRMED = 16
 
@@ -56,7 +57,8 @@ class QueueState(State):
         self.profiling = bool(properties & c.QUEUE_PROFILING_ENABLE)
         self.late_callbacks = quirks.late_callbacks
         # Polling takes a core from a CPU device's kernels, and nothing from a GPU's.
-        self.spin = 100e-6 if device.type & c.DEVICE_TYPE_CPU else 2e-3
+        self.shares_cores = bool(device.type & c.DEVICE_TYPE_CPU)
+        self.spin = 100e-6 if self.shares_cores else 2e-3
         self.has_own_memory = not (quirks.runs_in_caller or device.host_unified_memory)
         self.stages = self.has_own_memory and self.in_order and not self.profiling
         self.waits_in_driver = self.in_order and not (quirks.runs_in_caller or quirks.slow_blocking_calls)
@@ -73,13 +75,13 @@ class QueueState(State):
         self._is_special = self.profiling or not self.in_order  # whether its commands need more than a call
         self._newest = 0, 0  # a command's number and its event, which spares `finish` a marker
         self._keeps_newest = self.in_order and quirks.light_events
-        self._light: Callable[[], EventState | None] | None = None  # a weak reference to the last light event
+        self._light: Callable[[], EventState | None] = _NO_EVENT  # a weak reference to the last light event
         self._real_until = sys.maxsize if quirks.runs_in_caller else 0  # the last command to get a real event
         self._copies: list[object] = []  # the data of the last run of `write_behind`
         self._last_copied = 0  # the number of its last command
         self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
         self._refusals: dict[object, OpenCLError] = {}  # those that no caller has got, by their cause
-        self._last_end: Callable[[], EventState | None] = lambda: None  # weakly, for the next `finish`
+        self._last_end: Callable[[], EventState | None] = _NO_EVENT  # weakly, for the next `finish`
         self._side_queue = 0
         queues.add(handle, self)
 
@@ -98,11 +100,10 @@ class QueueState(State):
 
         `arguments` are those of `kind.function` between the queue and the wait list.
         """
-        event: EventState | None
         gated = wait and self._start_others(wait, kind)
         with self._lock:
             self._enqueued = number = self._enqueued + 1
-            if self._light and (event := self._light()):
+            if (event := self._light()) is not None:
                 self.require_handle(event)
             if wait or host or self._held or self._mapped_ranges or self._is_special:
                 event = self._hold_or_send(kind, arguments, operands, host, wait, number, gated)
@@ -112,18 +113,19 @@ class QueueState(State):
                 raw = (is_real or not kind.sweeps) and kind.function(
                     self.handle, *arguments, 0, NULL, is_real
                 )
-                if not raw:
-                    event = EventState(self, 0, number, kind.command_type) if wanted else None
-                    self._light = _weakly(event) if event else None
-                elif raw > 0 or (raw := decoded(raw)) > 0:
-                    event = EventState(self, own_event(raw), number, kind.command_type)
-                else:
+                if not raw and self._enqueued == number:
+                    if not wanted:
+                        return None
+                    self._light = _weakly(event := EventState(self, 0, number, kind.command_type))
+                    return event
+                if raw < 0 and (raw := decoded(raw)) < 0:
                     raise kind.refusal(self.context, raw, arguments, operands)
+                event = EventState(self, raw and own_event(raw), number, kind.command_type)
             if self._enqueued != number:  # A finaliser or a signal handler has enqueued meanwhile.
                 self._enqueued += 1
-            elif event and event.handle and self._keeps_newest:
+            elif event.handle and self._keeps_newest:
                 self._newest = number, event.handle
-        if self.profiling and event:
+        if self.profiling:
             self._record(event, detail)
         return event if wanted else None
 
@@ -326,7 +328,7 @@ class QueueState(State):
                     turn = held.turn
                     self._keep_place(held, kind, kind.sweeps and not held.wait)
                     held.turn = turn or held.turn
-            if self._light and (light := self._light()):
+            if light := self._light():
                 self.require_handle(light)
             for event in keepalive.snapshot():
                 if event.queue is self and (host := event.host) and host.works_after:
