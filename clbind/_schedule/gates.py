@@ -145,13 +145,14 @@ def _send_ready() -> float:
 
 
 def _send(queue: QueueState, held: Held) -> None:
-    command = held.command
-    if held.early or (command and (held.latch or (command.host and command.host.takes_its_turn))):
+    # No variable may hold the command: its memory is the caller's again as soon as it has ended.
+    kind, host = held.command.kind if held.command else None, held.event.host
+    if held.early or (kind and (held.latch or (host and host.takes_its_turn))):
         if not (held.turn or queue.has_completed(held.event.covers - 1)):
-            held.turn = queue.turn_marker(bool(command and command.kind.sweeps and not held.wait))
+            held.turn = queue.turn_marker(bool(kind and kind.sweeps and not held.wait))
         _await_turn(held, [*filter(None, [held.turn]), *held.wait])
     else:
-        _release(held, queue.send(queue.handle, *command[:3], held.wait) if command else 0)
+        _release(held, queue.send(queue.handle, *held.command[:3], held.wait) if held.command else 0)
 
 
 # A command that takes its turn runs on a side queue, and leaves the backlog only when it has ended.
@@ -185,21 +186,25 @@ def _await_turn(held: Held, ahead: list[EventState], status: int = c.COMPLETE) -
 
 def _run_aside(held: Held, side_queue: int) -> None:
     """Send a command. This runs on the mover, since the driver may block."""
-    queue, command = _queue_of(held), held.command
-    assert command
     try:
-        if command.host:
-            queue.await_host_work()
-            command.host.before()
-        handle = queue.send(side_queue, *command[:3])
-        call(lib.clFlush, side_queue)
+        scheduler.post(_follow, held, _send_aside(held, side_queue))
     except Exception as failure:
         scheduler.post(_end_on_host, held, as_refusal(failure))
-    else:
-        scheduler.post(_follow, held, handle)
+
+
+def _send_aside(held: Held, side_queue: int) -> int:
+    queue, command = _queue_of(held), held.command
+    assert command
+    if command.host:
+        queue.await_host_work()
+        command.host.before()
+    handle = queue.send(side_queue, *command[:3])
+    call(lib.clFlush, side_queue)
+    return handle
 
 
 def _end_on_host(held: Held, refusal: OpenCLError | None) -> None:
+    held.command = None
     if not refusal:
         held.event.end(c.COMPLETE)
     _end_aside(held, 0, refusal.code if refusal else c.COMPLETE, refusal)
