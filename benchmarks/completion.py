@@ -23,9 +23,9 @@ def run(bench):
     gc.collect()  # or else clbind's threads may be the ones to free the other groups' memory
     time.sleep(0.5)
     event = launchers(1)[0]()
-    before = own_cpu_time()
+    before = own_cpu_time(bench)
     waited = seconds_of(event.wait)
-    share = (own_cpu_time() - before) / waited
+    share = (own_cpu_time(bench) - before) / waited
 
     heading("Completion")
     for label, seconds, count in (
@@ -49,10 +49,12 @@ def run(bench):
         row(f"one of {count:,} pending awaits", *asyncio.run(pending(bench, count, awaited=True)))
         row(f"one of {count:,} pending callbacks", *asyncio.run(pending(bench, count, awaited=False)))
 
-    print(f"\nclbind's threads used {share:.1%} of a core during a wait of 1 s.")
+    print(f"\nA wait of 1 s used {share:.1%} of a core.")
 
 
-def own_cpu_time():
+def own_cpu_time(bench):
+    if bench.is_gpu:  # Then the driver's threads count too.
+        return time.process_time()
     return sum(
         time.clock_gettime(time.pthread_getcpuclockid(thread.ident))
         for thread in threading.enumerate()

@@ -103,6 +103,7 @@ def small_staging(set_attribute, slot=999, chunk=256):
     """Have transfers go through slots up to `slot` bytes, and through several chunks from there on."""
     set_attribute(pinned, "SLOT_SIZE", slot)
     set_attribute(transfers, "SMALL", 64)
+    set_attribute(transfers, "LARGEST_DIRECT", slot)
     for name, value in ("SMALLEST_TRANSFER", slot + 1), ("CHUNK_SIZE", chunk), ("COPIERS", 3):
         set_attribute(staging, name, value)
 

@@ -369,4 +369,4 @@ def test_transfers_share_the_threads_and_a_bounded_number_of_chunks(staged, devi
     for queue in queues:
         queue.finish(60)
     assert sizes[1] not in order[len(order) // 2 :]
-    assert len(context._state.attachments[staging.Staged]) <= workers.MOVERS
+    assert len(context._state.attachments[staging.Staged, device.id]) <= workers.MOVERS

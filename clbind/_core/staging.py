@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -17,12 +18,12 @@ from .._schedule.events import own_event
 from .._schedule.queues import QueueState
 from .pinned import page_locked
 
-# Measured on an H100: one thread copies at half the direct path's speed, and each piece costs about 50 us.
+# Measured on an H100: one thread copies at half the direct path's speed, and each piece costs about 100 us.
 COPIERS = workers.MOVERS
 CHUNK_SIZE = 4 << 20
 SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize  # for a caller that may block in the driver
-_FEWEST_PIECES = 4
 _GRAIN = 48  # which the size of every pixel divides
+_under_way: set[Staged] = set()  # The scheduler keeps it.
 
 Place: TypeAlias = tuple[Any, ...]  # the driver's arguments between the blocking flag and the pointer
 
@@ -84,11 +85,13 @@ class Staged(HostPart):
     def start(self, finish: Callable[[OpenCLError | None], None]) -> None:
         size, queue = self.rows.size, self._queue
         queue.context.check_unmapped([self._use], self._kind.routine)
-        most = CHUNK_SIZE if size >= 4 * COPIERS * CHUNK_SIZE else CHUNK_SIZE // 2
-        self._pieces = deque(pieces(self.rows.lengths, min(most, size // _FEWEST_PIECES + _GRAIN)))
-        # Threads contend in the driver, so more than four pay only with two chunks' worth each.
-        self._lanes = lanes = min(COPIERS, max(size // (2 * CHUNK_SIZE), _FEWEST_PIECES))
+        # Threads contend in the driver. A lone transfer gains from a few, and others from large pieces.
+        alone = max(min(-(-3 * size // CHUNK_SIZE), 4), 4 * size // (3 * CHUNK_SIZE))
+        self._lanes = lanes = min(COPIERS, -(-size // CHUNK_SIZE) if _under_way else alone)
+        count = lanes * -(-size // (lanes * CHUNK_SIZE))  # as many for each thread
+        self._pieces = deque(pieces(self.rows.lengths, min(size // count + 2 * _GRAIN, CHUNK_SIZE)))
         self._side_queue, self._finish = queue.side_queue(), finish
+        _under_way.add(self)
         for _ in range(lanes):
             workers.mover.submit(self._run_lane)
 
@@ -109,6 +112,7 @@ class Staged(HostPart):
     def _end_lane(self) -> None:
         self._lanes -= 1
         if not self._lanes:
+            _under_way.remove(self)
             self._finish(self._refusal)
             del self._finish  # It holds the command, and so this.
 
@@ -116,25 +120,26 @@ class Staged(HostPart):
         (memory, _, writes), rows, context = self._use, self.rows, self._queue.context
         start = self._address + origin[0] + origin[1] * rows.row_pitch + origin[2] * rows.slice_pitch
         place = self._kind.narrow(memory, self._place, origin, lengths)
-        chunk = self._take_chunk(spare := context.attachments.setdefault(Staged, []))
+        spare = context.attachments.setdefault((Staged, int(self._queue.device.handle)), [])
+        chunk, own_queue = self._take_chunk(spare)
         if writes:
             _copy(chunk, start, rows, lengths, to_chunk=True)
         # Blocking calls would take turns, and leave the bus idle between them.
-        raw = decoded(
-            self._kind.function(self._side_queue, memory.handle, False, *place, chunk, 0, NULL, True)
-        )
+        queue = own_queue or self._side_queue
+        raw = decoded(self._kind.function(queue, memory.handle, False, *place, chunk, 0, NULL, True))
         if code := raw if raw < 0 else lib.clWaitForEvents(1, [own_event(raw)]):
             raise self._kind.refusal(context, code, place, [self._use])
         if not writes:
             _copy(chunk, start, rows, lengths, to_chunk=False)
-        spare.append(chunk)
+        spare.append((chunk, own_queue))
 
-    def _take_chunk(self, spare: list[Pointer]) -> Pointer:
-        try:
+    def _take_chunk(self, spare: list[tuple[Pointer, int]]) -> tuple[Pointer, int]:
+        """A chunk, and its own queue if it needs one."""
+        with suppress(IndexError):
             return spare.pop()
-        except IndexError:
-            pass
+        queue = self._queue
+        own_queue = queue.context.private_queue(queue.device) if queue.quirks.spins_after_shared_waits else 0
         try:
-            return page_locked(self._queue, CHUNK_SIZE)
+            return page_locked(queue, CHUNK_SIZE), own_queue
         except OpenCLError:  # Page-locked memory is scarce.
-            return ffi.new("char[]", CHUNK_SIZE)
+            return ffi.new("char[]", CHUNK_SIZE), own_queue

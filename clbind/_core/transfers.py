@@ -31,6 +31,7 @@ WRITE_BUFFER = Transfer(lib.clEnqueueWriteBuffer, c.COMMAND_WRITE_BUFFER, _narro
 
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 BRIEF_TRANSFER = 64 << 20
+LARGEST_DIRECT = 4 << 20  # NVIDIA 580 blocks the caller of a larger transfer of ordinary memory.
 SMALL = 32 << 10  # Up to here, page-locked memory makes a GPU's transfer no quicker.
 
 
@@ -80,15 +81,14 @@ def transfer(
 
     part: HostPart
     may_bounce = fits_a_slot and is_next and not (blocking or mapping or must_wait)
-    if stages and size > pinned.SLOT_SIZE:
+    if stages and size > LARGEST_DIRECT:
         rows = rows or Rectangle((0, 0, 0), (size, 1, 1), 0, 0, "the data", kind.routine)
         part = staging.Staged(queue, kind, use, place, rows, address, kept)
     elif may_bounce and (bounce := _bounced(queue, writes, pointer, size, kept)):
         part, address = bounce
     else:
         part = HostPart(kept)
-        # NVIDIA 580 blocks the caller of a large transfer of ordinary memory.
-        part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > pinned.SLOT_SIZE)
+        part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > LARGEST_DIRECT)
     if not writes:
         part.brings = data
     done = _run(queue, kind, use, blocking, (*place, address), part, size, wait, step)

@@ -14,6 +14,7 @@ class Quirks(NamedTuple):
     # NVIDIA 580
     late_callbacks: bool = False  # It calls back about 20 ms late, and spins a core until then.
     release_blocks: bool = False  # A release waits for every running kernel, and other calls wait for it.
+    spins_after_shared_waits: bool = False  # Once threads have waited on one queue, it spins during kernels.
     allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
     ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
@@ -48,6 +49,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 light_events=True,
                 late_callbacks=True,
                 release_blocks=True,
+                spins_after_shared_waits=True,
                 allocates_lazily=True,
                 ignores_used_slice_pitch=True,
                 info_needs_parameters=True,

@@ -225,7 +225,7 @@ class QueueState(State):
         if not event.handle:  # Otherwise a later command may have come between the other marker and this.
             event.has_stand_in, event.handle = True, handle
         if event.known_type != c.COMMAND_MARKER:
-            self._real_until = max(self._real_until, self._enqueued + _REAL_EVENTS)
+            self._expect_events_to_be_used()
         return int(_flush(self.handle))  # The program may have flushed already, and only poll.
 
     def require_handle(self, event: EventState) -> None:
@@ -380,7 +380,14 @@ class QueueState(State):
     def newest(self) -> EventState | None:
         """The newest command's event, if that is at hand."""
         number, handle = self._newest
-        return EventState(self, handle, number, 0) if handle and number == self._enqueued else None
+        if handle and number == self._enqueued:
+            return EventState(self, handle, number, 0)
+        if self._keeps_newest:
+            self._expect_events_to_be_used()
+        return None
+
+    def _expect_events_to_be_used(self) -> None:
+        self._real_until = max(self._real_until, self._enqueued + _REAL_EVENTS)
 
     def flush(self) -> None:
         """Hand the commands so far to the device."""
