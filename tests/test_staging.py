@@ -9,7 +9,16 @@ import numpy as np
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from support import driver_of, eventually, force_staging, long_kernel, needs_own_threads, small_staging
+from support import (
+    download,
+    driver_of,
+    eventually,
+    force_staging,
+    long_kernel,
+    needs_own_threads,
+    small_staging,
+    upload,
+)
 
 import clbind as cl
 from clbind._core import incoming, pinned, staging, transfers
@@ -291,6 +300,12 @@ def test_images(staged, kind, lengths, gap):
     assert pixel == data[-1, -1, width - 1].tobytes() and len(jobs) == 2
 
 
+def finish_elsewhere(context, event):
+    handle = (other := context.queue(context.devices[0])).id
+    other.barrier(event)
+    lib.clFinish(handle)
+
+
 LEARNING = {
     "its event": lambda queue, event: event.wait(),
     "its status": lambda queue, event: eventually(lambda: event.command_execution_status == cl.COMPLETE),
@@ -298,6 +313,10 @@ LEARNING = {
     "finish": lambda queue, event: queue.finish(),
     "another queue": lambda queue, event: queue.context.queue(queue.device).marker(event).wait(),
     "another library's wait": lambda queue, event: lib.clWaitForEvents(1, [event.id]),
+    "another library's wait for a later event": lambda queue, event: lib.clWaitForEvents(
+        1, [queue.marker().id]
+    ),
+    "another library's finish of another queue": lambda queue, event: finish_elsewhere(queue.context, event),
     "another library's finish": lambda queue, event: lib.clFinish(queue.id),
 }
 
@@ -370,3 +389,25 @@ def test_transfers_share_the_threads_and_a_bounded_number_of_chunks(staged, devi
         queue.finish(60)
     assert sizes[1] not in order[len(order) // 2 :]
     assert len(context._state.attachments[staging.Staged, device.id]) <= workers.MOVERS
+
+
+def test_transfers_of_mapped_host_memory_keep_their_place(staged):
+    (queue, _), memory = staged, np.zeros(500, "u1")
+    context = queue.context
+    over, source, copy = (
+        context.buffer_sv(cl.MEM_USE_HOST_PTR, memory),
+        upload(context, noise(500)),
+        context.buffer(0, 500),
+    )
+    mapped = queue.map_buffer(over, True, cl.MAP_WRITE)
+    queue.read_buffer(source, False, 0, 500, memory)
+    mapped.unmap()
+    queue.copy_buffer(over, copy, 0, 0, 500)
+    assert (download(queue, copy) == noise(500)).all()
+
+    if driver_of(queue.device)[0] != "oclgrind":
+        long_kernel(queue, 0.05)()
+    queue.fill_buffer(over, b"\7", 0, 500)
+    with queue.map_buffer(over, False, cl.MAP_READ):
+        queue.write_buffer(copy, False, 0, memory)
+    assert (download(queue, copy) == 7).all()

@@ -16,8 +16,7 @@ from .._native.states import unwrap
 from .._schedule import keepalive, scheduler, waits, watcher
 from .._schedule.callbacks import Callback
 from .._schedule.context import ContextState, adopt_queue
-from .._schedule.events import EventState, UserEventState, exported
-from .._schedule.queues import event_states
+from .._schedule.events import EventState, UserEventState, event_states, exported
 from .base import Child, wrap
 
 if TYPE_CHECKING:

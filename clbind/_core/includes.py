@@ -24,7 +24,7 @@ _MOST_FILES, _MOST_INLINED, _DEEPEST = 4096, 1 << 26, 200
 
 def _code(text: bytes) -> bytes:
     """The text without comments and line continuations."""
-    joined = re.sub(rb"\\\r?\n", b"", text.removeprefix(b"\xef\xbb\xbf"))
+    joined = re.sub(rb"\r\n?", b"\n", text.removeprefix(b"\xef\xbb\xbf")).replace(b"\\\n", b"")
     return _COMMENT.sub(lambda found: found[1] or b" ", joined)
 
 

@@ -124,7 +124,7 @@ class _Unmapping(HostPart):
         with suppress(IndexError):
             queue, region = self._retry.pop()
             if status and region.address:
-                scheduler.post(_unmap_quietly, queue, region, [])
+                _unmap_quietly(queue, region, [])
 
 
 def _enqueue_unmap(queue: QueueState, region: _Region, wait: list[EventState]) -> EventState:
@@ -169,6 +169,8 @@ class Mapping:
         self._arrival: list[EventState] = []  # the map command, once it is enqueued
         self._transfers: list[EventState] = []  # those that use the mapped bytes as their host memory
         self._region = _Region(self, memory, function, part)
+        if base := memory.host_address:  # The program has these bytes with no view.
+            self._span = range(base + self._region.range.bytes.start, base + self._region.range.bytes.stop)
         command_type = c.COMMAND_MAP_BUFFER if isinstance(part, range) else c.COMMAND_MAP_IMAGE
         kind = Kind(self._region.map, command_type, routine)
         try:
@@ -183,7 +185,14 @@ class Mapping:
         wait: list[EventState],
     ) -> None:  # fmt: skip
         queue, size, uses, done = self.queue, self._region.range.bytes.size, [(memory, part, False)], None
-        if blocking and queue.in_order and not queue.is_holding and queue.quirks.allocates_lazily:
+        is_first, memory.was_mapped = not memory.was_mapped, True
+        if (
+            blocking
+            and is_first
+            and queue.in_order
+            and not queue.is_holding
+            and queue.quirks.allocates_lazily
+        ):
             queue.finish()  # An object's first use would wait for running kernels, deaf to Ctrl-C.
         if blocking and not wait and queue.waits_in_driver and size <= BRIEF_TRANSFER and not queue.shared:
             done = queue.run_blocking(kind, (memory.handle, True, *place), uses, size)
@@ -227,11 +236,15 @@ class Mapping:
             # The destructor does nothing but hold this mapping.
             view = ffi.buffer(ffi.gc(ffi.cast(_ADDRESS, address), partial(operator.is_, self)), size)
             self._views = [*(each for each in self._views if each() is not None), weakref.ref(view)]
-            self._span = range(address, address + size)
+            self._span = self._span or range(address, address + size)
         return memoryview(view)
 
     def count_views(self) -> int:
         return sum([each() is not None for each in self._views])
+
+    @property
+    def is_arriving(self) -> bool:
+        return not self._arrival or self._arrival[0].final > 0
 
     def shows(self, address: int) -> bool:
         return address in self._span

@@ -54,6 +54,7 @@ class MemoryState(State):
     host_memory: object = None
     host_access = 0  # its `MEM_HOST_` flag, which may be its parent's
     argument_in: ContextState | None = None  # the context whose launches may pass it with no further check
+    was_mapped = False
     may_upload = True  # whether a driver that `allocates_lazily` may have yet to send its first contents
 
     flags = fact(lib.clGetMemObjectInfo, c.MEM_FLAGS, ulong)

@@ -21,8 +21,7 @@ def page_locked(queue: QueueState, size: int) -> Pointer:
     context, key = queue.context, object()
     # These handles keep the driver's context alive. Its state must not be kept: that holds such pointers.
     memory = create_buffer(context, c.MEM_READ_WRITE | c.MEM_ALLOC_HOST_PTR, size, None).handle
-    own_queue = context.attachments.get(page_locked) or context.private_queue(queue.device)
-    context.attachments[page_locked], pinned = own_queue, context.pinned  # The caller's queue may be busy.
+    own_queue, pinned = context.private_queue(queue.device), context.pinned  # The caller's may be busy.
     arguments = own_queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL
     address = call(lib.clEnqueueMapBuffer, *arguments, cause=f"locking {size} bytes; {context.limits()}")
 

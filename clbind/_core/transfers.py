@@ -76,6 +76,10 @@ def transfer(
         kept, address = host.keepalive(pointer, data), pointer
     span = rows.stop if rows else size
     must_wait = bool(incoming.reads) and incoming.is_awaited(pointer, span, writes and not locked)
+    if must_wait and not writes:  # A program that reads into the same memory again and again would crawl.
+        queue.attachments[incoming.Landing] = False
+    if mapping and writes and queue.has_own_memory and mapping.is_arriving:
+        must_wait = True
     if queue.has_own_memory and not (writes or blocking):
         kept = kept, incoming.Incoming(pointer, span)
 
@@ -101,7 +105,9 @@ def _bounced(
     queue: QueueState, writes: bool, pointer: Pointer, size: int, kept: object
 ) -> tuple[HostPart, Pointer] | None:
     """The host's part of a transfer through a page-locked slot, and that slot, if it pays and one is free."""
-    if (size <= SMALL if writes else queue.shared) or not (slot := pinned.slots_of(queue).take(queue)):
+    pays = size > SMALL if writes else queue.attachments.get(incoming.Landing, True)
+    # Another library could use the memory unseen.
+    if not pays or queue.context.shares_queues or not (slot := pinned.slots_of(queue).take(queue)):
         return None
     if not writes:
         return incoming.Landing(slot, pointer, size, kept), slot
@@ -202,11 +208,10 @@ def write_buffer(
     if not size:
         return _nothing(queue, blocking, wait)
     use = memory, range(offset, offset + size), True
-    # Others can see the memory of MEM_USE_HOST_PTR, and a pending read may have yet to fill the data.
-    is_plain = not (wait or memory.host_address or memory.host_access or keepalive.pending)
+    is_plain = not (wait or memory.host_address or memory.host_access)  # Others can see the host's memory.
     if blocking and size <= SMALL and is_plain and queue.writes_behind and queue.context.is_private:
-        arguments = memory.handle, False, offset, size, (copy := ffi.buffer(pointer)[:])
-        if done := step(queue.write_behind, WRITE_BUFFER, arguments, (use,), copy):
+        arguments = memory.handle, False, offset, size
+        if done := step(queue.write_behind, WRITE_BUFFER, arguments, (use,), ffi.buffer(pointer)):
             queue.raise_refusal()
             return done  # type: ignore[no-any-return]
     return transfer(queue, WRITE_BUFFER, use, blocking, (offset, size), pointer, data, size, wait, step)

@@ -17,6 +17,7 @@ from .._native.regions import Rectangle
 from .._native.states import Registry, State, unwrap
 from . import keepalive, notices, reaper, scheduler
 from .commands import Use
+from .events import own_event
 from .queues import QueueState, queues
 
 _contexts: Registry[ContextState] = Registry()
@@ -42,7 +43,8 @@ class ContextState(State):
     _is_finalizing, _retain_device = staticmethod(sys.is_finalizing), lib.clRetainDevice
     _sub_devices: Sequence[int] = ()  # which must outlive the queues that the driver has yet to free
     is_private = True  # whether it has one queue at most, and no other library knows of it
-    _has_queue, _unconfirmed = False, 0
+    unconfirmed = 0  # the event of the last `write_behind`
+    shares_queues = _has_queue = False
     token = 0  # of the listener for the driver's notices
 
     def __init__(self, handle: int, devices: Sequence[DeviceState]) -> None:
@@ -87,18 +89,16 @@ class ContextState(State):
         """Be the handle's state again. The collector strikes it off before finalisers that may use it."""
         _contexts.add(self.handle, self)
 
-    def note_unconfirmed(self, event: int) -> None:
-        """A blocking write returns before its end, which only a second queue could see."""
-        self._unconfirmed = event
-        if not self.is_private:  # It has just changed.
-            self.go_public()
-
     def go_public(self) -> None:
-        """Let such writes end, since another queue may come."""
+        """Let the blocking writes end that have returned early, since another queue may come and look."""
         self.is_private = False
-        if event := self._unconfirmed:
+        if event := self.unconfirmed:
             lib.clWaitForEvents(1, [event])  # If it has failed, so does its queue.
-            self._unconfirmed = 0
+
+    def complete_event(self) -> int:
+        handle = own_event(call(lib.clCreateUserEvent, self.handle))
+        call(lib.clSetUserEventStatus, handle, c.COMPLETE)
+        return handle
 
     def export(self) -> int:
         self.go_public()

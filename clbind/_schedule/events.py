@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic, perf_counter_ns, sleep
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,8 @@ from .._native.errors import OpenCLError, call, enum2str, err2str, error
 from .._native.extension import NULL, ffi, lib
 from .._native.handles import owner
 from .._native.info import uint
-from .._native.states import Registry, State
-from . import scheduler, watcher
+from .._native.states import Registry, State, unwrap
+from . import keepalive, scheduler, watcher
 from .commands import HostPart
 from .waits import Progress
 from .watcher import Action
@@ -36,6 +36,23 @@ def ended_badly(status: int, routine: str = "clWaitForEvents") -> OpenCLError:
     """The exception for a negative execution status."""
     cause = f"a command, or an event that it waited for, ended with status {status} ({err2str(status)})"
     return error(routine, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, cause)
+
+
+def _tell_other_library(user_event: int, status: int) -> None:
+    keepalive.sweep()
+    lib.clSetUserEventStatus(user_event, status)
+
+
+def unfinished_on_host(context: ContextState) -> list[EventState]:
+    """The events that will need work on the host after the driver has called them complete."""
+    held = [event for event in keepalive.snapshot() if (host := event.host) and host.works_after]
+    return [event for event in held if event.context is context]
+
+
+def event_states(events: Sequence[object], routine: str, code: int = 0) -> list[EventState]:
+    """The states of a caller's events, less each `None`."""
+    what = "each event to wait for"
+    return [unwrap(each, EventState, what, routine, code) for each in events if each is not None]
 
 
 class EventState(State, Progress):
@@ -148,9 +165,9 @@ class EventState(State, Progress):
             if not self._export:
                 if not (self.held or self.handle):
                     self.start()
-                if not (handle := self.handle) or ((host := self.host) and host.works_after):
+                if not (handle := self.handle) or (self.queue and unfinished_on_host(self.context)):
                     handle = own_event(call(lib.clCreateUserEvent, self.context.handle))
-                    follow = partial(lib.clSetUserEventStatus, handle)
+                    follow = partial(_tell_other_library, handle)
                     follow(self.final) if self.final <= 0 else self.watch(follow)
                 exported.add(handle, self)
                 self._export = handle

@@ -14,11 +14,11 @@ from .._native import constants as c
 from .._native.devices import DeviceState
 from .._native.errors import OpenCLError, call, error
 from .._native.extension import NULL, decoded, lib
-from .._native.states import Registry, State, foreign, unwrap
+from .._native.states import Registry, State, foreign
 from . import gates, keepalive, scheduler, waits
 from .backlog import Backlog, Held
 from .commands import BARRIER, MARKER, Command, HostPart, Kind, Use
-from .events import EventState, UserEventState, own_event
+from .events import EventState, UserEventState, event_states, own_event, unfinished_on_host
 
 if TYPE_CHECKING:
     from .context import ContextState
@@ -201,16 +201,11 @@ class QueueState(State):
                 event.queue.require_handle(event)
                 handles += filter(None, [event.handle])
         if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
-            handles.append(self._complete_event())
+            handles.append(self.context.complete_event())
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
         if raw < 0 and (raw := decoded(raw)) < 0:
             raise kind.refusal(self.context, raw, arguments, operands)
         return own_event(raw)
-
-    def _complete_event(self) -> int:
-        handle = own_event(call(lib.clCreateUserEvent, self.context.handle))
-        call(lib.clSetUserEventStatus, handle, c.COMPLETE)
-        return handle
 
     def give_handle(self, event: EventState) -> int:
         """Let a marker stand in for a command with no event in the driver. Returns 0 or an error code."""
@@ -233,19 +228,22 @@ class QueueState(State):
             raise error(MARKER.routine, code)
 
     def write_behind(
-        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Use], copy: object
+        self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Use], data: Any
     ) -> EventState | None:
-        """Send a write of a copy of the caller's bytes, if nothing could tell that it has yet to end."""
+        """Send a write of a copy of `data`, if nothing could tell that it has yet to end."""
         with self._lock:
             if self._completed == self._enqueued:
                 self._copies.clear()
             elif self._last_copied != self._enqueued or len(self._copies) >= _MOST_UNCONFIRMED:
                 return None
-            self._copies.append(copy)
+            if keepalive.pending:  # A read may have yet to fill the data.
+                return None
+            self._copies.append(copy := bytes(data))
             self._enqueued = number = self._enqueued + 1
-            handle = self.send(self.handle, kind, arguments, operands)
+            self.context.unconfirmed = self.send(self.handle, kind, (*arguments, copy), operands)
             self._last_copied = number
-        self.context.note_unconfirmed(handle)
+        if not self.context.is_private:  # That has just changed.
+            self.context.go_public()
         event = EventState(self, 0, 0, kind.command_type)
         event.final = c.COMPLETE
         return event
@@ -301,7 +299,7 @@ class QueueState(State):
 
     def turn_marker(self, sweeps: bool) -> EventState:
         """An event for all that the driver would run ahead of a command that it got now."""
-        wait = [] if sweeps or self.in_order else [self._complete_event()]  # That leaves the barriers.
+        wait = [] if sweeps or self.in_order else [self.context.complete_event()]  # That leaves the barriers.
         handle = own_event(call(MARKER.function, self.handle, len(wait), wait or NULL, True))
         return EventState(self, handle, 0, c.COMMAND_MARKER)
 
@@ -318,6 +316,8 @@ class QueueState(State):
         return int(self.handle)
 
     def _share(self) -> None:
+        self.context.shares_queues = True
+        awaited = [event.export() for event in unfinished_on_host(self.context)]
         with self._lock:
             if self._held and not scheduler.is_mine():  # One came meanwhile. Only the scheduler may see it.
                 scheduler.post(self._share)
@@ -330,9 +330,8 @@ class QueueState(State):
                     held.turn = turn or held.turn
             if light := self._light():
                 self.require_handle(light)
-            for event in keepalive.snapshot():
-                if event.queue is self and (host := event.host) and host.works_after:
-                    call(MARKER.function, self.handle, 1, [event.export()], False)
+            for handle in awaited:
+                call(BARRIER.function, self.handle, 1, [handle], False)
             self.shared, self._real_until = True, sys.maxsize
 
     def forgo_staging(self) -> None:
@@ -439,12 +438,6 @@ class QueueState(State):
     def forget_parent(self) -> None:
         """After a fork, no thread is left to release the locks."""
         self._lock, self._blocking_call = threading.RLock(), threading.RLock()
-
-
-def event_states(events: Sequence[object], routine: str, code: int = 0) -> list[EventState]:
-    """The states of a caller's events, less each `None`."""
-    what = "each event to wait for"
-    return [unwrap(each, EventState, what, routine, code) for each in events if each is not None]
 
 
 def _forget_parent() -> None:

@@ -229,6 +229,9 @@ class Array(DeviceArray, Incomparable):
                 routine, c.INVALID_OPERATION, f"the flags {self.flags:#x} forbid this access to {self!r}"
             )
 
+    def _must_gather(self, span: range) -> bool:
+        return len(span) > _SMALL_SPAN or bool(self._storage.context.mapped_ranges)  # A gap may be mapped.
+
     def _download(self, blocking: bool, out: HostArray | None) -> tuple[HostArray, EventState]:
         """The array in which the elements will lie, which is `out` where possible, and the read."""
         self._allow(c.MEM_HOST_WRITE_ONLY, "clEnqueueReadBuffer")
@@ -237,7 +240,7 @@ class Array(DeviceArray, Incomparable):
             check_destination(out, shape, dtype)
         storage, layout = self._storage, self._layout
         span = None if self._whole or layout.contiguous else layout.span
-        if span and len(span) > _SMALL_SPAN:
+        if span and self._must_gather(span):
             (storage, layout), span = copying.gathered(queue, self._place), None
         if not span:
             target = landed = out if out is not None and out.flags.c_contiguous else np.empty(shape, dtype)
@@ -256,7 +259,7 @@ class Array(DeviceArray, Incomparable):
 
     async def get_async(self, out: HostArray | None = None) -> HostArray:
         """Await what `get` blocks for. If this is cancelled, `out` may still be filled."""
-        if not (self._whole or self._layout.contiguous or len(self._layout.span) <= _SMALL_SPAN):
+        if not (self._whole or self._layout.contiguous) and self._must_gather(self._layout.span):
             await copying.prepare(self._queue)
         landed, done = self._download(False, out)
         if status := await await_status(done):
@@ -393,6 +396,11 @@ class Array(DeviceArray, Incomparable):
 def _upload(queue: Queue, storage: Storage, blocking: bool, offset: int, data: Any) -> Event:
     step = partial(storage.step, queue)
     return cast(Event, wrap(write_buffer(state_of(queue), storage.buffer, blocking, offset, data, [], step)))
+
+
+def initialize(array: Array, data: HostArray) -> None:
+    """Give a new array its elements, with none of the checks of an assignment."""
+    _upload(array._queue, array._storage, True, 0, data)
 
 
 def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType, watcher: Watcher) -> Array:

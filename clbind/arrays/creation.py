@@ -9,7 +9,7 @@ import numpy.typing as npt
 from .._api import Queue
 from .._lowlevel import QueueState, ffi, page_locked, unwrap
 from .._lowlevel import constants as c
-from .array import Array, described
+from .array import Array, described, initialize
 from .dtypes import HostArray
 
 _NO_HOST_WRITES = c.MEM_HOST_READ_ONLY | c.MEM_HOST_NO_ACCESS
@@ -19,7 +19,10 @@ def to_device(queue: Queue, values: npt.ArrayLike, flags: int = 0) -> Array:
     """A new array with the shape, dtype and elements of a NumPy array."""
     data = np.asarray(values)
     array = Array(queue, data.shape, data.dtype, flags)
-    array.set(to_device(queue, data) if flags & _NO_HOST_WRITES else data)
+    if flags & _NO_HOST_WRITES:
+        array.set(to_device(queue, data))
+    else:
+        initialize(array, data)
     return array
 
 

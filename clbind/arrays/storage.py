@@ -65,14 +65,13 @@ class Storage:
             return action(*arguments)
 
     def __del__(self) -> None:
-        if self.pool and not self._handovers_pending() and not self._is_finalizing():
+        is_unordered = (
+            self.pool and self._handovers and any(b.held or b.cancelled for _, b in self._handovers)
+        )
+        if self.pool and not is_unordered and not self._is_finalizing():
+            stranger = None if self._last is self._home else self._last
             with suppress(OpenCLError):
-                self.pool._give(
-                    self.buffer, self.size, self.flags, None if self._last is self._home else self._last
-                )
-
-    def _handovers_pending(self) -> bool:
-        return any(barrier.held or barrier.cancelled for _, barrier in self._handovers)
+                self.pool._give(self.buffer, self.size, self.flags, stranger)
 
 
 def one_step(storages: list[Storage], action: Callable[..., _T], arguments: tuple[object, ...]) -> _T:

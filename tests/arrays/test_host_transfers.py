@@ -87,3 +87,9 @@ def test_kernels_and_overlapping_assignments_reach_the_buffer(ctx, queue):
 def test_from_buffer_stays_inside_it(ctx, queue, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         cl.Array.from_buffer(queue, ctx.buffer(0, 16), *arguments)
+
+
+def test_a_download_leaves_mapped_gaps_alone(queue):
+    array = cl.to_device(queue, values := numbers(2, 256))
+    with queue.map_buffer(array.buffer, True, cl.MAP_WRITE, 256, 256):
+        assert np.array_equal(array[:, 0].get(), values[:, 0])

@@ -108,10 +108,26 @@ def test_a_small_blocking_write_ends_before_another_queue_could_look(only_queue,
     state.note_completed(state._enqueued)  # as if the write itself were slow
     only_queue.write_buffer(buffer, True, 0, b"abcd")
     status = partial(
-        sint.ask, lib.clGetEventInfo, state.context._unconfirmed, cl.EVENT_COMMAND_EXECUTION_STATUS
+        sint.ask, lib.clGetEventInfo, state.context.unconfirmed, cl.EVENT_COMMAND_EXECUTION_STATUS
     )
     assert status() > cl.COMPLETE
     observe(only_queue, buffer)
     assert status() == cl.COMPLETE
+    last = state.context.unconfirmed
     only_queue.write_buffer(buffer, True, 0, b"abcd")
-    assert not state.context._unconfirmed
+    assert state.context.unconfirmed is last
+
+
+def test_a_small_blocking_write_sends_what_a_held_read_brings(only_queue, monkeypatch):
+    ctx, write_behind = only_queue.context, only_queue._state.write_behind
+    source, target, gate, middle = upload(ctx, b"data"), ctx.buffer(0, 4), ctx.user_event(), bytearray(4)
+    only_queue.read_buffer(source, False, 0, 4, middle, gate)
+
+    def overtaken(*arguments):
+        gate.set_status(cl.COMPLETE)
+        only_queue.finish(20)
+        return write_behind(*arguments)
+
+    monkeypatch.setattr(only_queue._state, "write_behind", overtaken)
+    only_queue.write_buffer(target, True, 0, middle)
+    assert download(only_queue, target).tobytes() == b"data"

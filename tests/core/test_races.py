@@ -82,7 +82,7 @@ def test_a_staged_transfer_waits_for_a_blocking_call_in_the_driver(device, monke
 
 def test_a_sweep_loses_no_running_command():
     class Fake:
-        in_order = True
+        in_order, host = True, None
 
         def __init__(self, queue, status):
             self.queue, self.poll = queue, lambda: self.final

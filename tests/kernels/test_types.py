@@ -293,3 +293,14 @@ def test_fields_beside_disabled_code_and_attribute_macros(ctx, queue, source):
     kernel = kernel_of(ctx, source + "\nkernel void k(global float *o, s v) { o[0] = v.a; o[1] = v.b; }")
     kernel(queue, 1, None, out := cl.zeros(queue, 2, "f4"), (1, 2.5))
     assert out.get().tolist() == [1, 2.5]
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_any_line_end_shows_a_structs_fields(ctx, queue, end):
+    lines = (
+        "// a pair",
+        "typedef struct { int x, y; } pair;",
+        "kernel void f(global int *v, pair p) { *v = p.y; }",
+    )
+    ctx.build_program(end.join(lines)).kernel("f")(queue, 1, None, out := cl.zeros(queue, 1, "i4"), (3, 4))
+    assert out.get()[0] == 4
