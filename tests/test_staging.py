@@ -383,7 +383,7 @@ def test_transfers_share_the_threads_and_a_bounded_number_of_chunks(staged, devi
     for queue, size in zip(queues, sizes, strict=True):
         queue.write_buffer(context.buffer(0, size), False, 0, noise(size))
         assert begun.wait(20)
-    eventually(lambda: workers.mover.has_backlog)
+    eventually(lambda: len(staging._under_way) == 2 and workers.mover.has_backlog)
     queued.set()
     for queue in queues:
         queue.finish(60)

@@ -91,9 +91,9 @@ class Staged(HostPart):
         count = lanes * -(-size // (lanes * CHUNK_SIZE))  # as many for each thread
         self._pieces = deque(pieces(self.rows.lengths, min(size // count + 2 * _GRAIN, CHUNK_SIZE)))
         self._side_queue, self._finish = queue.side_queue(), finish
-        _under_way.add(self)
         for _ in range(lanes):
             workers.mover.submit(self._run_lane)
+        _under_way.add(self)
 
     def _run_lane(self) -> None:
         try:
