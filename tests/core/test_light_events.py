@@ -36,9 +36,10 @@ assert len({{each.id for each in kept}}) == 1000
 def test_an_event_does_not_wait_for_later_commands(ctx, device):
     needs_own_threads(device)
     run = long_kernel(queue := ctx.queue(device), 1)
+    buffer = ctx.buffer(0, 4)
     for _ in range(100):  # by when the queue makes light events again
-        queue.fill_buffer(ctx.buffer(0, 4), b"x", 0, 4)
-    first = queue.fill_buffer(ctx.buffer(0, 4), b"x", 0, 4)
+        queue.barrier()
+    first = queue.fill_buffer(buffer, b"x", 0, 4)
     assert not first._state.handle
     later = run()
     first.wait()
