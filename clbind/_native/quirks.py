@@ -24,6 +24,7 @@ class Quirks(NamedTuple):
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
     drops_sub_devices: bool = False  # A queue does not retain its sub-device, and reads it when freed.
     slow_blocking_calls: bool = False  # Polling is 5 us sooner. Elsewhere a blocking transfer is faster.
+    forgets_barriers: bool = False  # Out of order, a barrier with a wait list lifts the one before it.
     misjudges_overlap: bool = False  # It sees an overlap between some rectangles that have none.
     misses_sampler_typedefs: bool = False  # It takes such a parameter for plain data, and crashes.
     trusts_alignment: bool = False  # Kernels crash on MEM_USE_HOST_PTR memory that is not aligned for a cast.
@@ -62,6 +63,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 drops_arguments=True,
                 drops_sub_devices=True,
                 slow_blocking_calls=True,
+                forgets_barriers=True,
                 misjudges_overlap=True,
                 misses_sampler_typedefs=True,
                 trusts_alignment=True,

@@ -202,10 +202,18 @@ class QueueState(State):
                 handles += filter(None, [event.handle])
         if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
             handles.append(self.context.complete_event())
+        if handles and kind.fences:
+            handles = self._for_barrier(queue, handles)
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
         if raw < 0 and (raw := decoded(raw)) < 0:
             raise kind.refusal(self.context, raw, arguments, operands)
         return own_event(raw)
+
+    def _for_barrier(self, queue: int, handles: list[int]) -> list[int]:
+        """A barrier's wait list. A marker for it also follows the barrier before."""
+        if self.in_order or not self.quirks.forgets_barriers:
+            return handles
+        return [own_event(call(MARKER.function, queue, len(handles), handles, True))]
 
     def give_handle(self, event: EventState) -> int:
         """Let a marker stand in for a command with no event in the driver. Returns 0 or an error code."""
@@ -295,7 +303,7 @@ class QueueState(State):
         if not self.quirks.runs_in_caller:  # Oclgrind would spin.
             held.turn = self.turn_marker(sweeps)
             held.latch = own_event(call(lib.clCreateUserEvent, self.context.handle))
-            call((BARRIER if kind.fences else MARKER).function, self.handle, 1, [held.latch], False)
+            self.send(self.handle, BARRIER if kind.fences else MARKER, (), (), also_wait=[held.latch])
 
     def turn_marker(self, sweeps: bool) -> EventState:
         """An event for all that the driver would run ahead of a command that it got now."""
@@ -331,7 +339,7 @@ class QueueState(State):
             if light := self._light():
                 self.require_handle(light)
             for handle in awaited:
-                call(BARRIER.function, self.handle, 1, [handle], False)
+                self.send(self.handle, BARRIER, (), (), also_wait=[handle])
             self.shared, self._real_until = True, sys.maxsize
 
     def forgo_staging(self) -> None:

@@ -349,3 +349,18 @@ def test_a_finish_that_times_out_holds_no_more(ctx, queue):
     assert len(queue._state.held_commands()) == 2
     gate.set_status(cl.COMPLETE)
     queue.finish(20)
+
+
+@pytest.mark.parametrize("shared_and_gated", [False, True])
+def test_a_barrier_with_a_wait_list_does_not_lift_an_earlier_one(ctx, device, shared_and_gated):
+    needs_own_threads(device)
+    queue = ctx.queue(device, device.properties & OUT_OF_ORDER)
+    gate, source, target = ctx.user_event(), upload(ctx, b"abcd"), ctx.buffer(0, 4)
+    assert not shared_and_gated or queue.id
+    done = queue.marker()
+    slow = long_kernel(queue, 0.2)()
+    queue.barrier()
+    queue.barrier(gate if shared_and_gated else done)
+    gate.set_status(cl.COMPLETE)
+    queue.copy_buffer(source, target, 0, 0, 4).wait(20)
+    assert slow.command_execution_status == cl.COMPLETE
