@@ -6,7 +6,16 @@ import threading
 import anyio
 import numpy as np
 import pytest
-from support import download, eventually, force_staging, long_kernel, needs_own_threads, small_staging, upload
+from support import (
+    download,
+    driver_of,
+    eventually,
+    force_staging,
+    long_kernel,
+    needs_own_threads,
+    small_staging,
+    upload,
+)
 
 import clbind as cl
 from clbind._native.extension import NULL, ffi, lib
@@ -354,6 +363,8 @@ def test_a_finish_that_times_out_holds_no_more(ctx, queue):
 @pytest.mark.parametrize("shared_and_gated", [False, True])
 def test_a_barrier_with_a_wait_list_does_not_lift_an_earlier_one(ctx, device, shared_and_gated):
     needs_own_threads(device)
+    if shared_and_gated and driver_of(device)[0] == "intel":
+        pytest.skip("an open fault, which may hang; see docs/drivers.md")
     queue = ctx.queue(device, device.properties & OUT_OF_ORDER)
     gate, source, target = ctx.user_event(), upload(ctx, b"abcd"), ctx.buffer(0, 4)
     assert not shared_and_gated or queue.id
