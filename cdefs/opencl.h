@@ -1,5 +1,6 @@
-/* The part of OpenCL 1.2 that clbind calls, in the subset of C that cffi parses.
-   Handles are declared as integers: they pass as pointers do, and cost Python less. */
+/* The part of OpenCL 1.0 to 3.1 that clbind calls, in the subset of C that cffi parses.
+   Handles and the addresses of shared virtual memory are declared as integers: they pass
+   as pointers do, and cost Python less. */
 
 typedef int32_t cl_int;
 typedef uint32_t cl_uint;
@@ -16,6 +17,7 @@ typedef uintptr_t cl_sampler;
 typedef uintptr_t cl_program;
 typedef uintptr_t cl_kernel;
 typedef uintptr_t cl_event;
+typedef uintptr_t cl_address; /* of shared virtual memory, or of the host's */
 
 typedef struct {
     cl_uint channel_order, channel_type;
@@ -32,11 +34,14 @@ typedef void (__stdcall *cl_context_callback)(const char *, const void *, size_t
 typedef void (__stdcall *cl_memory_callback)(cl_mem, uintptr_t);
 typedef void (__stdcall *cl_program_callback)(cl_program, uintptr_t);
 typedef void (__stdcall *cl_event_callback)(cl_event, cl_int, uintptr_t);
+typedef void (__stdcall *cl_destructor_callback)(cl_context, uintptr_t);
+typedef void (__stdcall *cl_free_callback)(cl_command_queue, cl_uint, cl_address *, uintptr_t);
 
 /* Platforms and devices */
 cl_int clGetPlatformIDs(cl_uint capacity, cl_platform_id *platforms, cl_uint *count);
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_uint name, size_t size, void *value, size_t *needed);
 cl_int clUnloadPlatformCompiler(cl_platform_id platform);
+void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name);
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_bitfield type, cl_uint capacity, cl_device_id *devices, cl_uint *count);
 cl_int clGetDeviceInfo(cl_device_id device, cl_uint name, size_t size, void *value, size_t *needed);
 cl_int clCreateSubDevices(cl_device_id device, const intptr_t *properties, cl_uint capacity, cl_device_id *devices, cl_uint *count);
@@ -132,3 +137,39 @@ cl_int clGetGLObjectInfo(cl_mem memory, cl_uint *type, cl_uint *name);
 cl_int clGetGLTextureInfo(cl_mem memory, cl_uint name, size_t size, void *value, size_t *needed);
 cl_int clEnqueueAcquireGLObjects(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint wait_count, const cl_event *wait, cl_event *event);
 cl_int clEnqueueReleaseGLObjects(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint wait_count, const cl_event *wait, cl_event *event);
+
+/* OpenCL 2.0. Loaders jump through a driver's table unchecked, so ask the driver's version before any of these. */
+cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device, const cl_bitfield *properties, cl_int *error);
+cl_sampler clCreateSamplerWithProperties(cl_context context, const cl_bitfield *properties, cl_int *error);
+cl_mem clCreatePipe(cl_context context, cl_bitfield flags, cl_uint packet_size, cl_uint max_packets, const intptr_t *properties, cl_int *error);
+cl_int clGetPipeInfo(cl_mem pipe, cl_uint name, size_t size, void *value, size_t *needed);
+void *clSVMAlloc(cl_context context, cl_bitfield flags, size_t size, cl_uint alignment);
+void clSVMFree(cl_context context, cl_address memory);
+cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, cl_address memory);
+cl_int clSetKernelExecInfo(cl_kernel kernel, cl_uint name, size_t size, const void *value);
+cl_int clEnqueueSVMFree(cl_command_queue queue, cl_uint count, cl_address *memory, cl_free_callback notify, uintptr_t token, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueSVMMemcpy(cl_command_queue queue, cl_bool blocking, cl_address dst, cl_address src, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueSVMMemFill(cl_command_queue queue, cl_address memory, const void *pattern, size_t pattern_size, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueSVMMap(cl_command_queue queue, cl_bool blocking, cl_bitfield flags, cl_address memory, size_t size, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int clEnqueueSVMUnmap(cl_command_queue queue, cl_address memory, cl_uint wait_count, const cl_event *wait, cl_event *event);
+
+/* OpenCL 2.1 */
+cl_int clSetDefaultDeviceCommandQueue(cl_context context, cl_device_id device, cl_command_queue queue);
+cl_int clGetDeviceAndHostTimer(cl_device_id device, uint64_t *device_time, uint64_t *host_time);
+cl_int clGetHostTimer(cl_device_id device, uint64_t *host_time);
+cl_program clCreateProgramWithIL(cl_context context, const void *il, size_t size, cl_int *error);
+cl_kernel clCloneKernel(cl_kernel kernel, cl_int *error);
+cl_int clGetKernelSubGroupInfo(cl_kernel kernel, cl_device_id device, cl_uint name, size_t input_size, const void *input, size_t size, void *value, size_t *needed);
+cl_int clEnqueueSVMMigrateMem(cl_command_queue queue, cl_uint count, const cl_address *memory, const size_t *sizes, cl_bitfield flags, cl_uint wait_count, const cl_event *wait, cl_event *event);
+
+/* OpenCL 2.2 */
+cl_int clSetProgramSpecializationConstant(cl_program program, cl_uint id, size_t size, const void *value);
+cl_int clSetProgramReleaseCallback(cl_program program, cl_program_callback notify, uintptr_t token);
+
+/* OpenCL 3.0 */
+cl_int clSetContextDestructorCallback(cl_context context, cl_destructor_callback notify, uintptr_t token);
+cl_mem clCreateBufferWithProperties(cl_context context, const cl_bitfield *properties, cl_bitfield flags, size_t size, void *host, cl_int *error);
+cl_mem clCreateImageWithProperties(cl_context context, const cl_bitfield *properties, cl_bitfield flags, const cl_image_format *format, const cl_image_desc *shape, void *host, cl_int *error);
+
+/* OpenCL 3.1 */
+cl_int clGetKernelSuggestedLocalWorkSize(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset, const size_t *global_size, size_t *local_size);

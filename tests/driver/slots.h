@@ -1,7 +1,6 @@
 /* Each entry point, with the place in the dispatch table where ICD loaders expect it. */
 
 void *clGetExtensionFunctionAddress(const char *name);
-void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name);
 
 #define ENTRY_POINTS(X) \
     X(0, clGetPlatformIDs) X(1, clGetPlatformInfo) X(2, clGetDeviceIDs) X(3, clGetDeviceInfo) X(4, clCreateContext) \

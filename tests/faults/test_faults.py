@@ -4,11 +4,10 @@ import json
 from functools import cache
 from typing import NamedTuple
 
+import driver
 import pytest
 from faults import scenarios
 from support import Child
-
-from clbind._native.extension import ffi, lib
 
 # The failures that may pass without an exception, by scenario. So may every release: finalisers make them.
 MAY_BE_ABSORBED = {
@@ -82,7 +81,7 @@ def test_references_balance_after_each_failure(test_driver, scenario):
 
 def test_every_entry_point_is_failed(test_driver):
     failed = {fault.entry_point for name in scenarios.SCENARIOS for fault in trials(test_driver, name)}
-    assert set(ffi.string(lib.clbind_entry_names).decode().split()) - failed <= set(UNREACHED)
+    assert set(driver.Control(test_driver).entry_points) - failed <= set(UNREACHED)
 
 
 @pytest.mark.parametrize("entry_point, call", [
