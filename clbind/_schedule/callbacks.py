@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import starmap
 from math import inf
-from time import monotonic
+from time import perf_counter
 from typing import TypeAlias
 
 from .._native import library
@@ -141,7 +141,7 @@ def _run_for_loop(loop: Loop, report: Callable[[BaseException], None] | None) ->
 def _tell(loop: Loop) -> None:
     _busy_loops.add(loop)
     closed = loop.abandoned
-    if not closed and (now := monotonic()) > loop.told_at + _REMINDER * bool(loop.told_at):
+    if not closed and (now := perf_counter()) > loop.told_at + _REMINDER * bool(loop.told_at):
         loop.told_at = now
         closed = not loop.call_soon(partial(_run_for_loop, loop, _report_on_loop))
     if closed:

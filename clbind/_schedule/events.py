@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from time import monotonic, perf_counter_ns, sleep
+from time import perf_counter, perf_counter_ns, sleep
 from typing import TYPE_CHECKING, Any
 
 from .._native import constants as c
@@ -116,7 +116,7 @@ class EventState(State, Progress):
             # The wait returns at once. It is a synchronisation point, and a query is none.
             if status < 0 or (status == c.COMPLETE and not (code := _wait(1, (handle,)))):
                 self.end(status)
-            if status <= 0 or not until or monotonic() >= until:
+            if status <= 0 or not until or perf_counter() >= until:
                 return code or status
             if yields:
                 _yield_core()

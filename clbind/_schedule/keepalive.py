@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from math import inf
-from time import monotonic
+from time import perf_counter
 from typing import Any
 
 from . import scheduler
@@ -69,12 +69,12 @@ def _drop(events: deque[Watchable], event: Watchable) -> None:
 
 def linger(handles: object) -> None:
     """Keep handles for a second, which a driver's thread may still touch without holding them."""
-    scheduler.post_lazily(_lingering.append, (monotonic() + 1, handles))
+    scheduler.post_lazily(_lingering.append, (perf_counter() + 1, handles))
 
 
 def _sweep_now_and_then() -> float:
     global _sweeping, _next_sweep
-    if (now := monotonic()) >= _next_sweep or (pending and not _sweeping):
+    if (now := perf_counter()) >= _next_sweep or (pending and not _sweeping):
         # Looking once more after the last event spares a stream of transfers a wake-up each.
         _sweeping, _next_sweep = False, now + _PAUSE
         if pending:

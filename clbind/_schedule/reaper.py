@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from math import inf
-from time import monotonic, sleep
+from time import perf_counter, sleep
 
 from .._native.errors import OpenCLError
 from .._native.extension import lib
@@ -30,15 +30,17 @@ def _has_drained(queue: QueueState) -> bool:
 def _await_idle_queues() -> None:
     """Wait until no command runs, unless the memory is needed."""
     global _last_idle
-    while monotonic() > _last_idle + _MOMENT and _asked <= _answered and len(unreleased) < _MOST_UNRELEASED:
+    while (
+        perf_counter() > _last_idle + _MOMENT and _asked <= _answered and len(unreleased) < _MOST_UNRELEASED
+    ):
         markers = [queue.marker() for queue in queues.all() if not (queue.is_idle or queue.is_holding)]
-        start = monotonic()
+        start = perf_counter()
         for marker in markers:
             marker.start()
             while not marker.held and marker.poll() > 0 and _asked <= _answered:
-                sleep(min(max((monotonic() - start) / 10, _MOMENT / 10), 10 * _MOMENT))
-        if monotonic() < start + _MOMENT:  # or else more has probably been enqueued meanwhile
-            _last_idle = monotonic()
+                sleep(min(max((perf_counter() - start) / 10, _MOMENT / 10), 10 * _MOMENT))
+        if perf_counter() < start + _MOMENT:  # or else more has probably been enqueued meanwhile
+            _last_idle = perf_counter()
 
 
 def _reap(release: Callable[[int], object], raw: int, key: object) -> None:

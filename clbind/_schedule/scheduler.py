@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
-from time import monotonic
+from time import perf_counter
 from typing import Any, TypeVar
 
 from .._native import library  # noqa: F401  # Its handler for a fork must come before ours.
@@ -83,7 +83,7 @@ def post(job: Callable[..., object], *arguments: Any) -> None:
 def post_lazily(job: Callable[..., object], *arguments: Any) -> None:
     """As `post`, but within `BATCH_PAUSE`, so that a stream of jobs does not wake the thread for each."""
     _jobs.append((job, arguments))
-    if _asleep_until > monotonic() + BATCH_PAUSE:
+    if _asleep_until > perf_counter() + BATCH_PAUSE:
         lib.clbind_wake()
 
 
@@ -145,7 +145,7 @@ def _run() -> None:
     global _asleep_until
     while not _stopped:
         pause = turn()
-        _asleep_until = monotonic() + pause
+        _asleep_until = perf_counter() + pause
         if not _stopped:
             _sleep(min(pause, BATCH_PAUSE) if _jobs else pause)  # A lazy poster may have seen the old time.
 

@@ -5,7 +5,7 @@ import ctypes
 import sys
 from contextlib import suppress
 from mmap import mmap
-from time import monotonic, perf_counter_ns
+from time import perf_counter, perf_counter_ns
 
 from .._native import constants as c
 from .._native import host, library
@@ -60,7 +60,7 @@ def _finish_commands() -> None:
     for read in _unfinished_reads():
         if (part := read.host) and isinstance(host.owner_of(part.brings), mmap):  # It outlives the process.
             waits.wait_status(read)
-    deadline = monotonic() + _PATIENCE
+    deadline = perf_counter() + _PATIENCE
     if all([_drained(queue, deadline) for queue in queues.all() if not queue.is_idle]):  # noqa: C419
         with suppress(TimeoutError):
             reaper.drain(deadline)

@@ -1,7 +1,7 @@
 """The one way to wait and the one way to await. The driver's own waits would ignore Ctrl-C and timeouts."""
 
 from math import inf
-from time import monotonic
+from time import perf_counter
 
 from .._native import constants as c
 from . import keepalive, scheduler
@@ -23,7 +23,7 @@ class Progress:
     final = c.QUEUED  # the status, once it is known to be complete or failed
 
     def poll(self, until: float = 0.0) -> int:
-        """The status, polled for an end `until` a `monotonic` time."""
+        """The status, polled for an end `until` a `perf_counter` time."""
         return self.final
 
     def start(self) -> float:
@@ -39,18 +39,18 @@ class Progress:
 
 
 def deadline_after(timeout: float | None) -> float:
-    """The `monotonic` time at which a wait gives up."""
+    """The `perf_counter` time at which a wait gives up."""
     if timeout is None:
         return inf
     if not timeout >= 0:
         raise ValueError(f"timeout must be None or at least 0 seconds, not {timeout}")
-    return monotonic() + timeout
+    return perf_counter() + timeout
 
 
 def wait_status(work: Progress, deadline: float = inf, spin: float = 0.0) -> int:
     """Block until the work has ended, and return its status. `spin` adds seconds of polling."""
     if (status := work.poll()) > 0 and (worth := work.start()):
-        status = work.poll(min(monotonic() + worth + spin, deadline))
+        status = work.poll(min(perf_counter() + worth + spin, deadline))
     if status > 0:
         status = _sleep_through(work, deadline)
     if keepalive.pending:
@@ -60,12 +60,12 @@ def wait_status(work: Progress, deadline: float = inf, spin: float = 0.0) -> int
 
 def _sleep_through(work: Progress, deadline: float) -> int:
     if any(thread.is_current() for thread in vital_threads):
-        deadline = min(deadline, monotonic() + _FINALISER_PATIENCE)
+        deadline = min(deadline, perf_counter() + _FINALISER_PATIENCE)
     sleeper, turns = scheduler.Sleeper(), scheduler.is_mine()
     try:
         work.watch(sleeper.wake)
         while (status := work.poll()) > 0:
-            if (left := deadline - monotonic()) <= 0:
+            if (left := deadline - perf_counter()) <= 0:
                 raise TimeoutError("the OpenCL work did not end in time")
             sleeper.sleep(min(left, _LONGEST_SLEEP, min(scheduler.turn(), 1e-3) if turns else inf))
         return status
@@ -83,11 +83,11 @@ async def await_status(work: Progress) -> int:
         raise RuntimeError("awaiting OpenCL work needs a running asyncio or trio loop")
     worth = work.start() if work.final > 0 else 0.0
     await checkpoint()  # Other tasks get their turn while the command runs.
-    if (status := work.poll()) > 0 and worth and loop.polling_until < (now := monotonic()):
+    if (status := work.poll()) > 0 and worth and loop.polling_until < (now := perf_counter()):
         # Polling between the loop's tasks saves waking two threads.
         loop.polling_until = now + worth
         status = work.poll(now + _LOOP_SPIN)
-        while status > 0 and monotonic() < now + worth:
+        while status > 0 and perf_counter() < now + worth:
             await checkpoint()
             status = work.poll()
         loop.polling_until = 0.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable
 from math import inf
-from time import monotonic
+from time import perf_counter
 from typing import Protocol, TypeAlias
 
 from .._native import constants as c
@@ -49,7 +49,7 @@ class _Burst:
 
     def note(self) -> bool:
         """Count one more, and return whether it is part of a burst."""
-        now, before = monotonic(), self._last
+        now, before = perf_counter(), self._last
         if now - before > self._GAP:
             if self._streak >= self._needed:
                 # A short burst means that the program waits for each callback, and batches only delay it.
@@ -60,7 +60,7 @@ class _Burst:
         return self._streak >= self._needed
 
     def is_on(self) -> bool:
-        return self._streak >= self._needed and monotonic() < self._last + scheduler.BATCH_PAUSE
+        return self._streak >= self._needed and perf_counter() < self._last + scheduler.BATCH_PAUSE
 
 
 class _Watch:
@@ -115,7 +115,7 @@ def expect(event: Watchable) -> None:
     """Look at an event next, and closely for a while."""
     global _stirred
     if event.handle and event in _watches:
-        _stirred = monotonic()
+        _stirred = perf_counter()
         _round.append(event)
 
 
@@ -165,7 +165,7 @@ def _look() -> float:
     global _stirred, _last_pause
     before = len(_watches)
     misses = collect(1 + int(min(_last_pause, 0.01) / _PAUSE_PER_MISS))
-    now = monotonic()
+    now = perf_counter()
     if len(_watches) < before:
         _stirred = now
     if burst.is_on():
