@@ -1,7 +1,7 @@
 """All that the layers above the binding may use beside its public names, which `_api` has."""
 
 from ._api.base import wrap
-from ._api.default import devices_by_index
+from ._api.default import devices_by_index, matching_devices
 from ._core import staging
 from ._core.image import CHANNEL_CODES, CHANNEL_COUNTS, PACKED_TYPES, ImageState
 from ._core.includes import Includes
@@ -69,6 +69,7 @@ __all__ = [
     "integer",
     "is_gated",
     "library",
+    "matching_devices",
     "page_locked",
     "read_buffer",
     "read_source",

@@ -1,11 +1,14 @@
-"""A test that asks for `device`, `ctx`, `queue` or `child` runs on every device, or on those of --device."""
+"""A test that asks for `device`, `ctx`, `queue` or `child` runs on every device, or on those of --device.
+
+The first three, with `build` and `images`, come from the plugin `clbind.conformance.fixtures`.
+"""
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Child, driver_of
 
 import clbind as cl
-from clbind._api.default import devices_by_index, matching_devices
+from clbind._api.default import devices_by_index
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,7 +17,6 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--device", default="", help="a platform:device index, or part of a name")
     parser.addoption("--require", default="", help="fail unless these drivers are found, as in pocl,intel")
 
 
@@ -22,23 +24,6 @@ def pytest_sessionstart(session):
     found = {driver_of(device)[0] for device in devices_by_index().values()}
     if missing := set(filter(None, session.config.getoption("--require").split(","))) - found:
         raise pytest.UsageError(f"these drivers were not found: {sorted(missing)}")
-
-
-def pytest_generate_tests(metafunc):
-    if "device" in metafunc.fixturenames:
-        devices = matching_devices(metafunc.config.getoption("--device"))
-        names = ["-".join(driver_of(device)) for device in devices]
-        metafunc.parametrize("device", devices, ids=names, scope="session")
-
-
-@pytest.fixture(scope="session")
-def ctx(device):
-    return device.platform.context(None, [device], lambda text, data: None)
-
-
-@pytest.fixture
-def queue(ctx, device):
-    return ctx.queue(device)
 
 
 @pytest.fixture

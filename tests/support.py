@@ -1,7 +1,6 @@
 """Helpers that tests share."""
 
 import os
-import re
 import subprocess
 import sys
 import textwrap
@@ -9,27 +8,15 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import clbind as cl
 from clbind._core import pinned, staging, transfers
+from clbind.conformance.cases.common import download, eventually, upload  # noqa: F401
+from clbind.conformance.fixtures import driver_of
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
-_DRIVERS = {
-    "Portable Computing Language": "pocl",
-    "Intel(R) OpenCL": "intel",
-    "Oclgrind": "oclgrind",
-    "NVIDIA CUDA": "nvidia",
-}
 _OPEN_QUEUE = "import clbind as cl; queue = cl.default_queue(); ctx, device = queue.context, queue.device"
-
-
-def driver_of(device):
-    """A short name and a version for a device's driver, such as ("pocl", "3.1")."""
-    version = re.search(r"\d+(\.\d+)?", device.driver_version)
-    return _DRIVERS.get(device.platform.name, device.platform.name), version[0] if version else ""
 
 
 def known_defect(request, device, driver, version, reason):
@@ -37,24 +24,6 @@ def known_defect(request, device, driver, version, reason):
     name, found = driver_of(device)
     if name == driver and found.startswith(version):
         request.applymarker(pytest.mark.xfail(reason=f"{driver} {found}: {reason}", strict=True))
-
-
-def upload(ctx, data, flags=cl.MEM_READ_WRITE):
-    return ctx.buffer_sv(flags | cl.MEM_COPY_HOST_PTR, data)
-
-
-def download(queue, buffer, dtype="u1"):
-    data = bytearray()
-    queue.read_buffer(buffer, True, 0, buffer.size, data)
-    return np.frombuffer(data, dtype)
-
-
-def eventually(condition, seconds=20):
-    """Wait for what another thread will bring about."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.001)
 
 
 class Child:

@@ -4,9 +4,9 @@ import textwrap
 
 import driver
 import pytest
-from conformance.common import refused
 
 import clbind as cl
+from clbind.conformance.cases.common import refused
 
 SHARING = """
 import ctypes

@@ -20,6 +20,7 @@ for name in {names}:
 
 def test_any_module_can_be_imported_first():
     paths = [path.relative_to(ROOT) for path in sorted((ROOT / "clbind").rglob("[!_]*.py"))]
+    paths = [path for path in paths if "cases" not in path.parts]  # These use the whole package, as tests do.
     names = [".".join(path.with_suffix("").parts) for path in paths] + ["clbind._lowlevel", "clbind._api"]
     result = Child({})(CODE.format(names=names, root=ROOT.as_posix()), opened=False)
     assert result.stdout.split() == names

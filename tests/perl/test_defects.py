@@ -6,10 +6,10 @@ import weakref
 import anyio
 import numpy as np
 import pytest
-from conformance.common import ADD, COPY, RGBA8, SHAPES, aligned, need_partition, refused
 from support import download, eventually, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, COPY, RGBA8, SHAPES, aligned, need_partition, refused
 
 
 def sample(ctx, kind):

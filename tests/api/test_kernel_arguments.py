@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from conformance.common import ADD, refused
 from support import download, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, refused
 
 SLOT = 128
 # Each type's letter in `setf`, and its dtype.
@@ -208,8 +208,8 @@ void reverse(global volatile int *out, constant int *in, local int *scratch,
 
 
 @pytest.mark.parametrize("way", ["call", "setf", "set_local", "binary"])
-def test_global_constant_local_and_null_pointers(ctx, device, queue, built, way):
-    program, out = built(POINTERS), ctx.buffer(cl.MEM_READ_WRITE, 16)
+def test_global_constant_local_and_null_pointers(ctx, device, queue, build, way):
+    program, out = build(POINTERS), ctx.buffer(cl.MEM_READ_WRITE, 16)
     if way == "binary":
         program = ctx.build_program(ctx.program_with_binary([device], program.binaries)[0])
     kernel, numbers = program.kernel("reverse"), upload(ctx, np.arange(4, dtype="i4"))
@@ -224,50 +224,6 @@ def test_global_constant_local_and_null_pointers(ctx, device, queue, built, way)
         assert download(queue, out, "i4").tolist() == expected
 
 
-def test_argument_info(built):
-    kernel = built(POINTERS).kernel("reverse")
-    const, restrict = cl.KERNEL_ARG_TYPE_CONST, cl.KERNEL_ARG_TYPE_RESTRICT
-    getters = kernel.arg_name, kernel.arg_type_name, kernel.arg_address_qualifier, kernel.arg_type_qualifier
-    assert [tuple(getter(index) for getter in getters) for index in range(kernel.num_args)] == [
-        ("out", "int*", cl.KERNEL_ARG_ADDRESS_GLOBAL, cl.KERNEL_ARG_TYPE_VOLATILE),
-        ("in", "int*", cl.KERNEL_ARG_ADDRESS_CONSTANT, const),
-        ("scratch", "int*", cl.KERNEL_ARG_ADDRESS_LOCAL, cl.KERNEL_ARG_TYPE_NONE),
-        ("extra", "int*", cl.KERNEL_ARG_ADDRESS_GLOBAL, const | restrict),
-        ("n", "uint", cl.KERNEL_ARG_ADDRESS_PRIVATE, cl.KERNEL_ARG_TYPE_NONE),
-    ]
-    assert {kernel.arg_access_qualifier(index) for index in range(5)} == {cl.KERNEL_ARG_ACCESS_NONE}
-
-
-def test_argument_info_of_images(images, built):
-    kernel = built("kernel void k(read_only image3d_t a, write_only image2d_t b, sampler_t c) {}").kernel("k")
-    assert [(kernel.arg_type_name(index), kernel.arg_access_qualifier(index)) for index in range(3)] == [
-        ("image3d_t", cl.KERNEL_ARG_ACCESS_READ_ONLY),
-        ("image2d_t", cl.KERNEL_ARG_ACCESS_WRITE_ONLY),
-        ("sampler_t", cl.KERNEL_ARG_ACCESS_NONE),
-    ]
-    assert kernel.setf_format == "mma"
-
-
-def test_required_work_group_size_is_reported(device, built):
-    kernel = built(POINTERS).kernel("reverse")
-    assert kernel.compile_work_group_size(device) == [4, 1, 1]
-    assert 4 <= kernel.work_group_size(device) <= device.max_work_group_size
-    assert built(ADD).kernel("add").compile_work_group_size(device) == [0, 0, 0]
-
-
-def test_attributes(built, defect):
-    defect("oclgrind", "21.10", "the answer starts with garbage")
-    assert "reqd_work_group_size(4,1,1)" in built(POINTERS).kernel("reverse").attributes.replace(" ", "")
-
-
-def test_local_mem_size_counts_the_arguments_that_are_set(device, built):
-    kernel = built(POINTERS).kernel("reverse")
-    kernel.set_local(2, 256)
-    before = kernel.local_mem_size(device)
-    kernel.set_local(2, 1280)
-    assert before >= 256 and kernel.local_mem_size(device) == before + 1024
-
-
-def test_no_parameter_takes_an_event(queue, built):
+def test_no_parameter_takes_an_event(queue, build):
     with refused(cl.INVALID_ARG_VALUE):
-        built(ADD).kernel("add").set_event(0, queue.marker())
+        build(ADD).kernel("add").set_event(0, queue.marker())

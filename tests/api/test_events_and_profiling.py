@@ -3,10 +3,10 @@ import time
 import anyio
 import numpy as np
 import pytest
-from conformance.common import ADD, refused
 from support import eventually, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, refused
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def test_every_awaitable(ctx, queue, buffer):
 
 
 @pytest.mark.parametrize("command", ["kernel", "write"])
-def test_profiling_times_are_in_order(ctx, device, built, buffer, command):
-    queue, add = ctx.queue(device, cl.QUEUE_PROFILING_ENABLE), built(ADD).kernel("add")
+def test_profiling_times_are_in_order(ctx, device, build, buffer, command):
+    queue, add = ctx.queue(device, cl.QUEUE_PROFILING_ENABLE), build(ADD).kernel("add")
     began = time.perf_counter()
     event = (
         add(queue, 8, None, buffer, 1) if command == "kernel" else queue.write_buffer(buffer, False, 0, b"x")

@@ -1,6 +1,4 @@
-import numpy as np
 import pytest
-from conformance.common import SHAPES, box, noise, shapes
 from support import download, upload
 
 import clbind as cl
@@ -19,14 +17,6 @@ def test_buffer_maps_whole_and_writable_by_default(queue, buffer):
         assert repr(mapped) == "<clbind.MappedBuffer of 16 bytes, writable>"
     assert (mapped.mapped, mapped.ptr, len(mapped)) == (False, 0, 0)
     assert repr(mapped) == "<clbind.MappedBuffer of 16 bytes, unmapped>"
-
-
-def test_map_count(queue, defect, buffer):
-    defect("oclgrind", "21.10", "does not count mappings")
-    with queue.map_buffer(buffer):
-        assert buffer.map_count == 1
-    queue.finish()
-    assert buffer.map_count == 0
 
 
 def test_every_way_to_read(queue, buffer):
@@ -79,47 +69,3 @@ def test_dropping_the_last_view_unmaps(queue, buffer):
     view[:3] = ord("x")
     del view
     assert download(queue, buffer).tobytes() == b"xxx3456789abcdef"
-
-
-def test_separate_regions_are_mapped_at_once(queue, buffer):
-    with queue.map_buffer(buffer, size=4) as head, queue.map_buffer(buffer, offset=12) as tail:
-        head[:], tail[:] = tail[:], head[:]
-    assert download(queue, buffer).tobytes() == b"cdef456789ab0123"
-
-
-def test_sub_buffer_maps_its_own_bytes(ctx, device, queue):
-    origin = device.mem_base_addr_align // 8
-    data = noise(2 * origin)
-    with queue.map_buffer(upload(ctx, data).sub_buffer_region(0, origin, 16), offset=4) as mapped:
-        assert mapped[:] == data[origin + 4 : origin + 16].tobytes()
-
-
-@shapes()
-def test_image_maps_whole_by_default(images, ctx, queue, shape):
-    pixels = shape.pixels()
-    with queue.enqueue_map_image(shape.image(ctx, pixels)) as mapped:
-        assert type(mapped) is cl.MappedImage and mapped.element_size == 4
-        assert (mapped.width, mapped.height, mapped.depth) == shape.lengths
-        rows = [mapped.get_row(None, 0, y, z) for z, y in np.ndindex(pixels.shape[:2])]
-    assert b"".join(rows) == pixels.tobytes()
-
-
-@shapes()
-def test_image_region_is_read_and_written_by_rows(images, ctx, queue, shape):
-    model = shape.pixels()
-    image, region = shape.image(ctx, model), model[box(shape.origin, shape.part)]
-    with queue.map_image(image, False, cl.MAP_READ | cl.MAP_WRITE, *shape.origin, *shape.part) as mapped:
-        for z, y in np.ndindex(region.shape[:2]):
-            assert mapped.get_row(2, 1, y, z) == region[z, y, 1:3].tobytes()
-            region[z, y, 2:] ^= 0xFF
-            mapped.set_row(region[z, y, 2:], 2, y, z)
-    assert np.array_equal(shape.read(queue, image), model)
-
-
-def test_pitches_describe_the_mapped_bytes(images, ctx, queue):
-    shape = SHAPES[cl.Image3D]
-    pixels = shape.pixels()
-    with queue.map_image(shape.image(ctx, pixels), True, cl.MAP_READ, *shape.origin, *shape.part) as mapped:
-        strides = mapped.slice_pitch, mapped.row_pitch, 4, 1
-        found = np.ndarray((*shape.part[::-1], 4), "u1", mapped[:], strides=strides)
-    assert np.array_equal(found, pixels[box(shape.origin, shape.part)])

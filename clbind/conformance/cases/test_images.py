@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from conformance.common import COPY, RGBA8, SHAPES, aligned, box, noise, shapes
-from support import download, upload
 
 import clbind as cl
 
-pytestmark = pytest.mark.usefixtures("images")
+from .common import COPY, RGBA8, SHAPES, aligned, box, download, noise, shapes, upload
+
+pytestmark = [pytest.mark.spec("Image Objects"), pytest.mark.usefixtures("images")]
 
 # One work item does it all, so that a driver compiles the kernel only once.
 KERNELS = """
@@ -48,10 +48,7 @@ def test_image_reports_its_geometry(ctx, shape):
 
 
 @shapes()
-def test_image_reports_its_pitches(ctx, defect, shape):
-    if shape.kind is cl.Image1DBuffer:
-        for driver in ("oclgrind", "21.10"), ("nvidia", "580"):
-            defect(*driver, "reports the pitch that it was given, which is 0")
+def test_image_reports_its_pitches(ctx, shape):
     image = shape.image(ctx, shape.pixels())
     assert image.row_pitch >= 4 * shape.lengths[0]
     if any(shape.sizes[2:]):
@@ -87,11 +84,7 @@ def test_write_a_region_with_pitches(ctx, queue, shape):
 
 @shapes(*(kind for kind in SHAPES if kind is not cl.Image1DBuffer))
 @pytest.mark.parametrize("flags", [cl.MEM_COPY_HOST_PTR, cl.MEM_USE_HOST_PTR], ids=["copied", "used"])
-def test_create_from_data_with_pitches(ctx, queue, defect, shape, flags):
-    if flags == cl.MEM_USE_HOST_PTR:
-        defect("oclgrind", "21.10", "ignores the pitches of a new image's data")
-        if shape.lengths[2] > 1:
-            defect("nvidia", "580", "ignores the slice pitch of data that is used in place")
+def test_create_from_data_with_pitches(ctx, queue, shape, flags):
     host, pitches = padded(shape, shape.lengths)
     image = ctx.image(flags, *RGBA8, shape.type, *shape.sizes, *pitches, data=aligned(host))
     assert np.array_equal(shape.read(queue, image), host[box((0, 0, 0), shape.lengths)])
@@ -124,9 +117,7 @@ def test_copy_a_plane_into_a_volume(ctx, queue):
 
 
 @shapes()
-def test_copy_a_region_to_a_buffer(ctx, queue, shape, defect):
-    if shape.kind is cl.Image1DArray:
-        defect("nvidia", "580", "refuses this region of a 1D array")
+def test_copy_a_region_to_a_buffer(ctx, queue, shape):
     pixels = shape.pixels()
     expected = pixels[box(shape.origin, shape.part)].tobytes()
     buffer = upload(ctx, bytes(len(expected) + 20))
@@ -135,9 +126,7 @@ def test_copy_a_region_to_a_buffer(ctx, queue, shape, defect):
 
 
 @shapes()
-def test_copy_a_buffer_to_a_region(ctx, queue, shape, defect):
-    if shape.kind is cl.Image1DArray:
-        defect("nvidia", "580", "refuses this region of a 1D array")
+def test_copy_a_buffer_to_a_region(ctx, queue, shape):
     model, patch = shape.pixels(), noise(*shape.part[::-1], 4, seed=1)
     image = shape.image(ctx, model)
     queue.copy_buffer_to_image(
@@ -157,15 +146,15 @@ def test_buffer_image_shares_its_buffer(ctx, queue):
 
 
 @shapes()
-def test_kernel_reads_every_pixel(ctx, queue, built, shape):
+def test_kernel_reads_every_pixel(ctx, queue, build, shape):
     pixels = shape.pixels()
-    read, out = built(KERNELS).kernel(f"read_{shape.kind.__name__}"), ctx.buffer(0, pixels.nbytes)
+    read, out = build(KERNELS).kernel(f"read_{shape.kind.__name__}"), ctx.buffer(0, pixels.nbytes)
     read(queue, 1, None, shape.image(ctx, pixels), (*shape.lengths, 0), out)
     assert download(queue, out).tobytes() == pixels.tobytes()
 
 
-def test_kernel_writes_every_pixel(ctx, queue, built):
+def test_kernel_writes_every_pixel(ctx, queue, build):
     image = ctx.image2d(cl.MEM_WRITE_ONLY, *RGBA8, 8, 5)
-    built(KERNELS).kernel("paint")(queue, (8, 5), None, image)
+    build(KERNELS).kernel("paint")(queue, (8, 5), None, image)
     expected = [[[x, y, x * y, 255] for x in range(8)] for y in range(5)]
     assert SHAPES[cl.Image2D].read(queue, image)[0].tolist() == expected

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from conformance.common import ADD
 from support import download, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD
 
 # Each work item notes the dimensions, then its global id and its group's size along each axis.
 WHERE = """
@@ -26,8 +26,8 @@ def three(sizes, filler):
 
 
 @pytest.fixture
-def add(built):
-    return built(ADD).kernel("add")
+def add(build):
+    return build(ADD).kernel("add")
 
 
 @pytest.fixture
@@ -48,8 +48,8 @@ def data(ctx):
         pytest.param([1, 2, 3], [4, 6, 2], [2, 3, 2], id="3D offset"),
     ],
 )
-def test_work_items_see_the_range(ctx, queue, built, way, offset, size, group):
-    kernel, lengths = built(WHERE).kernel("where"), three(size, 1)
+def test_work_items_see_the_range(ctx, queue, build, way, offset, size, group):
+    kernel, lengths = build(WHERE).kernel("where"), three(size, 1)
     out = ctx.buffer(cl.MEM_WRITE_ONLY, 28 * np.prod(lengths))
     if way == "call":
         kernel(queue, size, group, out, offset=offset)
@@ -78,8 +78,8 @@ def test_task_runs_one_work_item(queue, add, data):
     assert download(queue, data, "i4").tolist() == [5] + [0] * 7
 
 
-def test_kernel_without_arguments(queue, built):
-    idle = built(WHERE).kernel("idle")
+def test_kernel_without_arguments(queue, build):
+    idle = build(WHERE).kernel("idle")
     events = idle(queue, 1, 1), queue.task(idle)
     queue.finish()
     assert [each.command_execution_status for each in events] == [cl.COMPLETE] * 2

@@ -3,9 +3,9 @@
 import struct
 
 import pytest
-from conformance.common import ADD, SHAPES
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, SHAPES
 
 
 def scalar(code, kind=int):
@@ -158,8 +158,8 @@ def sampler(images, ctx):
 
 
 @pytest.fixture
-def program(built):
-    return built(ADD)
+def program(build):
+    return build(ADD)
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from conformance.common import COPY
-from support import download, upload
 
 import clbind as cl
 
-pytestmark = pytest.mark.usefixtures("images")
+from .common import COPY, download, upload
+
+pytestmark = [pytest.mark.spec("Sampler Objects"), pytest.mark.usefixtures("images")]
 
 SAMPLE = """
 kernel void sample(read_only image2d_t image, sampler_t sampler, global const float2 *at, global float *out) {
@@ -36,33 +36,16 @@ def image(ctx):
 
 
 @pytest.mark.parametrize(("normalized", "addressing", "filtering"), MODES)
-def test_sampler_reads_as_specified(ctx, queue, built, image, defect, normalized, addressing, filtering):
-    if (addressing, filtering) == (cl.ADDRESS_NONE, cl.FILTER_LINEAR):
-        defect("oclgrind", "21.10", "reads zero with linear filtering and no addressing mode")
+def test_sampler_reads_as_specified(ctx, queue, build, image, normalized, addressing, filtering):
     sampler = ctx.sampler(normalized, addressing, filtering)
     assert sampler.normalized_coords is normalized
     assert (sampler.addressing_mode, sampler.filter_mode) == (addressing, filtering)
     x = np.linspace(0.75, 3.25, 16) if addressing == cl.ADDRESS_NONE else np.arange(-1.75, 6, 0.5)
     at = np.stack([x, np.full(16, 1.5)], axis=1).astype("f4") / (4 if normalized else 1)
     out = ctx.buffer(cl.MEM_WRITE_ONLY, 64)
-    built(SAMPLE).kernel("sample")(queue, 16, None, image, sampler, upload(ctx, at), out)
+    build(SAMPLE).kernel("sample")(queue, 16, None, image, sampler, upload(ctx, at), out)
     row = np.pad(ROW, 4, PADDINGS[addressing])
     linear, nearest = np.interp(x, np.arange(-4, 8) + 0.5, row), row[np.floor(x).astype(int) + 4]
     expected = linear if filtering == cl.FILTER_LINEAR else nearest
     # GPUs interpolate with 8-bit weights.
     assert download(queue, out, "f4") == pytest.approx(expected, abs=0.3)
-
-
-@pytest.mark.parametrize("way", ["setf", "set_sampler", "set_arg"])
-def test_image_and_sampler_through_the_setters(ctx, queue, built, image, way):
-    kernel, out = built(SAMPLE).kernel("sample"), ctx.buffer(cl.MEM_WRITE_ONLY, 64)
-    sampler = ctx.sampler(False, cl.ADDRESS_CLAMP_TO_EDGE, cl.FILTER_NEAREST)
-    values = image, sampler, upload(ctx, np.full((16, 2), 2.5, "f4")), out
-    named = kernel.set_image, kernel.set_sampler, kernel.set_buffer, kernel.set_memory
-    if way == "setf":
-        kernel.setf("mamm", *values)
-    else:
-        for index, value in enumerate(values):
-            (kernel.set_arg if way == "set_arg" else named[index])(index, value)
-    queue.nd_range_kernel(kernel, None, [16])
-    assert download(queue, out, "f4").tolist() == [40] * 16

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from conformance.common import ADD, refused
-from support import download, eventually, upload
 
 import clbind as cl
+
+from .common import ADD, download, refused, upload
+
+pytestmark = pytest.mark.spec("Program Objects")
 
 TWO_KERNELS = ADD + "\nkernel void answer(global int *out) { *out = VALUE; }"
 MAIN = '#include "lib/triple.h"\nkernel void answer(global int *out) { *out = triple(BASE + EXTRA); }'
@@ -45,8 +47,7 @@ def test_unbuilt_program(ctx, device, source):
         program.kernel("add")
 
 
-def test_unbuilt_programs_have_no_binary_type(ctx, device, defect, program):
-    defect("oclgrind", "21.10", "answers with uninitialised memory")
+def test_unbuilt_programs_have_no_binary_type(ctx, device, program):
     # Many, and after a build, so that such memory is not all zero by chance.
     programs = [ctx.program_with_source(ADD) for _ in range(100)]
     assert {each.binary_type(device) for each in programs} == {cl.PROGRAM_BINARY_TYPE_NONE}
@@ -65,14 +66,6 @@ def test_program_lists_its_kernels(program):
     assert program.num_kernels == 2 and all(each.program == program for each in kernels)
 
 
-def test_rebuild_for_a_bare_device_with_other_options(ctx, device, queue, polled):
-    program, notified = ctx.program_with_source(TWO_KERNELS), []
-    program.build([device], "-D VALUE=1")
-    program.build(device, "-D VALUE=42", notified.append)
-    eventually(lambda: (cl.poll(), notified)[1])
-    assert notified == [program] and answer(queue, program) == 42
-
-
 def test_failed_build_has_the_log(ctx, device):
     program = ctx.program_with_source("kernel void broken(void) { no_such_name = 1; }")
     with refused(cl.BUILD_PROGRAM_FAILURE) as caught:
@@ -80,26 +73,6 @@ def test_failed_build_has_the_log(ctx, device):
     assert isinstance(caught.value, cl.BuildError) and device.name in caught.value.log
     assert "no_such_name" in caught.value.log and "no_such_name" in program.build_log(device)
     assert program.build_status(device) == cl.BUILD_ERROR
-
-
-def test_build_in_the_background(ctx, queue):
-    build = ctx.build_program_async(TWO_KERNELS, "-D VALUE=42")
-    assert answer(queue, build.result(timeout=60)) == 42
-    assert build.done() and repr(build) == "<clbind.Build by clBuildProgram, ended>"
-
-
-def test_path_finds_includes_beside_it_and_in_a_quoted_folder(ctx, device, queue, tmp_path):
-    files = {
-        "my kernels/main.cl": '#include "near.h"\n#include <far.h>\n' + TWO_KERNELS,
-        "my kernels/near.h": "#define VALUE (FAR + 2)\n",
-        "more headers/far.h": "#define FAR 40\n",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    options = f'-I "{tmp_path / "more headers"}"'
-    program = ctx.build_program(tmp_path / "my kernels/main.cl", options)
-    assert answer(queue, program) == 42 and program.build_options(device) == options
 
 
 def test_binary_round_trip(ctx, device, queue, program):
@@ -128,15 +101,7 @@ def test_link_an_object_from_its_binary(ctx, device, queue, parts):
     assert answer(queue, ctx.link_program(None, None, [parts[0], loaded])) == 42
 
 
-def test_compile_and_link_in_the_background(ctx, parts):
-    triple = ctx.program_with_source(TRIPLE).compile_async().result(timeout=60)
-    assert ctx.link_program_async(None, None, [parts[0], triple]).result(timeout=60).kernel_names == [
-        "answer"
-    ]
-
-
-def test_link_with_a_missing_function_fails(ctx, defect, parts):
-    defect("oclgrind", "21.10", "links a call of a function that nothing defines")
+def test_link_with_a_missing_function_fails(ctx, parts):
     with refused(cl.LINK_PROGRAM_FAILURE) as caught:
         ctx.link_program(None, None, parts[:1])
     assert isinstance(caught.value, cl.BuildError)
@@ -155,11 +120,9 @@ def test_unknown_built_in_kernel_is_refused(ctx, device):
         ctx.program_with_built_in_kernels([device], "no_such_kernel")
 
 
-def test_built_in_kernel_runs(ctx, device, queue, defect):
+def test_built_in_kernel_runs(ctx, device, queue):
     if "pocl.add.i8" not in device.built_in_kernels:
         pytest.skip("the device lacks the built-in kernel pocl.add.i8")
-    for version in "3.1", "5.0", "7.1":
-        defect("pocl", version, "Debian's and conda-forge's packages lack the built-in kernels' source")
     # PoCL needs the build, though the specification does not.
     program = ctx.build_program(ctx.program_with_built_in_kernels(device, "pocl.add.i8"))
     numbers, out = upload(ctx, np.arange(8, dtype="i1")), ctx.buffer(cl.MEM_READ_WRITE, 8)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from conformance.common import noise, shapes
 
 import clbind as cl
 
-pytestmark = pytest.mark.usefixtures("images")
+from .common import noise, shapes
+
+pytestmark = [pytest.mark.spec("Image Format Descriptor"), pytest.mark.usefixtures("images")]
 
 # Which of red, green, blue and alpha each order stores. An x is padding.
 ORDERS = {

@@ -1,10 +1,10 @@
 """What every class has: `id`, `from_id`, equality, `repr`, `release` and `with`."""
 
 import pytest
-from conformance.common import ADD, COPY, RGBA8, SHAPES, refused
 from support import download, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, COPY, RGBA8, SHAPES, refused
 
 # How to make each, the query to try it with, its error code, and a part of its repr.
 KINDS = {
@@ -43,10 +43,10 @@ def kind(request):
 
 
 @pytest.fixture
-def made(request, ctx, built, kind):
+def made(request, ctx, build, kind):
     if issubclass(kind, cl.Image | cl.Sampler):
         request.getfixturevalue("images")
-    return built(ADD).kernel("add") if kind is cl.Kernel else KINDS[kind][0](ctx)
+    return build(ADD).kernel("add") if kind is cl.Kernel else KINDS[kind][0](ctx)
 
 
 def test_from_id_gives_an_equal_wrapper_of_the_most_specific_class(ctx, kind, made):
@@ -101,7 +101,7 @@ def test_busy_objects_in_a_garbage_cycle(child):
 
 
 @pytest.mark.parametrize("kind", ["image1d_buffer_t", "image1d_t"])
-def test_arguments_dropped_before_their_kernel_runs(ctx, queue, built, kind):
+def test_arguments_dropped_before_their_kernel_runs(ctx, queue, build, kind):
     sampled = "sampler, 9" if kind == "image1d_t" else "1"  # Clamping makes 9 the last pixel too.
     source = f"""kernel void peek(read_only {kind} image, sampler_t sampler, global uint *out) {{
         *out = read_imageui(image, {sampled}).x;
@@ -112,7 +112,7 @@ def test_arguments_dropped_before_their_kernel_runs(ctx, queue, built, kind):
     else:
         image = ctx.image(0, *RGBA8, cl.MEM_OBJECT_IMAGE1D_BUFFER, 2, 0, data=upload(ctx, pixels))
     sampler = ctx.sampler(False, cl.ADDRESS_CLAMP_TO_EDGE, cl.FILTER_NEAREST)
-    built(source).kernel("peek")(queue, 1, None, image, sampler, out, wait=[gate], event=False)
+    build(source).kernel("peek")(queue, 1, None, image, sampler, out, wait=[gate], event=False)
     del image, sampler
     successors = [
         (ctx.buffer(0, 8), ctx.sampler(False, cl.ADDRESS_CLAMP, cl.FILTER_NEAREST)) for _ in range(9)

@@ -1,17 +1,35 @@
 """Data and models that several features share."""
 
+import time
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import upload
 
 import clbind as cl
 
 RGBA8 = cl.RGBA, cl.UNSIGNED_INT8
 COPY = cl.MEM_READ_WRITE | cl.MEM_COPY_HOST_PTR
 ADD = "kernel void add(global int *data, int amount) { data[get_global_id(0)] += amount; }"
+
+
+def upload(ctx, data, flags=cl.MEM_READ_WRITE):
+    return ctx.buffer_sv(flags | cl.MEM_COPY_HOST_PTR, data)
+
+
+def download(queue, buffer, dtype="u1"):
+    data = bytearray()
+    queue.read_buffer(buffer, True, 0, buffer.size, data)
+    return np.frombuffer(data, dtype)
+
+
+def eventually(condition, seconds=20):
+    """Wait for what another thread will bring about."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.001)
 
 
 def noise(*shape, seed=0):

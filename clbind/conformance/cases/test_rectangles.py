@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from conformance.common import box, noise
-from support import download, upload
+
+from .common import box, download, noise, upload
+
+pytestmark = pytest.mark.spec("Reading, Writing and Copying Buffer Objects")
 
 FIRST, SECOND = (4, 5, 16), (5, 7, 12)  # as NumPy shapes
 PITCHES = 16, 5 * 16, 12, 7 * 12
@@ -59,9 +61,3 @@ def test_pitch_zero_means_no_gaps(ctx, queue):
     source, found = noise(*FIRST), bytearray()
     queue.read_buffer_rect(upload(ctx, source), True, 3, 1, 1, 0, 0, 0, 7, 3, 2, *PITCHES[:2], 0, 0, found)
     assert found == source[1:3, 1:4, 3:10].tobytes()
-
-
-def test_read_never_shrinks_a_bytearray(ctx, queue):
-    found = bytearray(b"." * 12)
-    queue.read_buffer_rect(upload(ctx, b"abcd"), True, 0, 0, 0, 1, 0, 0, 2, 2, 1, 0, 0, 4, 0, found)
-    assert found == b".ab..cd....."

@@ -2,10 +2,12 @@ import re
 
 import numpy as np
 import pytest
-from conformance.common import ADD, need_partition, refused
-from support import download, upload
 
 import clbind as cl
+
+from .common import ADD, download, need_partition, refused, upload
+
+pytestmark = pytest.mark.spec("Querying Devices")
 
 
 def test_platform_and_device_lead_to_each_other(device):
@@ -42,15 +44,6 @@ def test_limits_reach_the_specified_minimums(device):
 def test_unknown_query_is_refused(device):
     with refused(cl.INVALID_VALUE):
         device.info(cl.MEM_SIZE)
-
-
-def test_builds_work_after_unloading_the_compiler(child):
-    code = f"device.platform.unload_compiler(); print(ctx.build_program({ADD!r}).kernel_names)"
-    assert child(code).stdout == "['add']\n"
-
-
-def test_default_queue_is_on_the_chosen_device_and_stays_the_same(device, child):
-    assert child("print(cl.default_queue() is queue, device.name)").stdout == f"True {device.name}\n"
 
 
 def test_equal_partition(device):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from conformance.common import ADD, SHAPES
-from support import download, eventually, upload
+from support import download, eventually, known_defect, upload
 
 import clbind as cl
+from clbind.conformance.cases.common import ADD, SHAPES
 
 CORNER, PIXEL = (0, 0, 0), (1, 1, 1)
 RECTANGLE = *CORNER, *CORNER, 4, 1, 1, 0, 0, 0, 0
@@ -37,13 +37,13 @@ def name(request):
 
 
 @pytest.fixture
-def arguments(request, ctx, built, name):
+def arguments(request, ctx, build, name):
     def operand(word):
         if word.endswith("image"):
             request.getfixturevalue("images")
             return SHAPES[cl.Image2D].image(ctx, SHAPES[cl.Image2D].pixels())
         if word == "kernel":
-            kernel = built(ADD).kernel("add")
+            kernel = build(ADD).kernel("add")
             kernel.setf("mi", operand("buffer"), 1)
             return kernel
         if word == "buffers":
@@ -65,10 +65,10 @@ def test_command_waits_for_its_events_and_returns_its_own(ctx, queue, name, argu
     assert event.command_queue == queue and event.context == ctx
 
 
-def test_command_has_its_type_under_the_old_name(queue, defect, name, arguments):
+def test_command_has_its_type_under_the_old_name(request, device, queue, name, arguments):
     if name == "task":
         for driver in ("pocl", "3.1"), ("pocl", "5.0"), ("pocl", "7.1"), ("oclgrind", "21.10"):
-            defect(*driver, "reports a task as COMMAND_NDRANGE_KERNEL")
+            known_defect(request, device, *driver, "reports a task as COMMAND_NDRANGE_KERNEL")
     assert queue.id  # A shared queue has the driver's own events.
     event = getattr(queue, f"enqueue_{name}")(*arguments)
     queue.finish()
@@ -81,10 +81,10 @@ def test_command_without_an_event(queue, name, arguments):
 
 
 @pytest.mark.parametrize("properties", range(4), ids=["plain", "out of order", "profiling", "both"])
-def test_queue_orders_commands_by_events_and_barriers(ctx, device, built, properties):
+def test_queue_orders_commands_by_events_and_barriers(ctx, device, build, properties):
     if properties & ~device.properties:
         pytest.skip("the device lacks these queue properties")
-    queue, add, data = ctx.queue(device, properties), built(ADD).kernel("add"), ctx.buffer(0, 32)
+    queue, add, data = ctx.queue(device, properties), build(ADD).kernel("add"), ctx.buffer(0, 32)
     assert (queue.properties, queue.device, queue.context) == (properties, device, ctx)
     add(queue, 8, None, data, 1, wait=[queue.write_buffer(data, False, 0, np.arange(8, dtype="i4"))])
     queue.barrier()

@@ -1,0 +1,1 @@
+"""The conformance suite: its cases, and the runner behind `clbind conformance`."""
