@@ -4,6 +4,7 @@ import typing as _typing
 
 from ._api import *  # noqa: F403
 from ._native.constants import *  # noqa: F403
+from ._version import __version__ as __version__
 
 # The layers above the binding load on first use, so that a program pays for NumPy only if it needs it.
 _LAZY = {

@@ -75,7 +75,8 @@ async def client(port, number, outcomes):
 
 async def main():
     service = Service((await cl.default_queue().context.build_program_async(SOURCE)).kernel("blur"))
-    listener, outcomes = await anyio.create_tcp_listener(local_host="127.0.0.1"), []
+    listener = await anyio.create_tcp_listener(local_host="127.0.0.1")
+    outcomes: list[bool] = []
     async with listener, anyio.create_task_group() as server:
         server.start_soon(listener.serve, service.answer)
         port = listener.extra(SocketAttribute.local_port)

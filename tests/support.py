@@ -1,15 +1,19 @@
 """Helpers that tests share."""
 
+import mmap
 import os
+import signal
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import contextmanager
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
+import clbind as cl
 from clbind._core import pinned, staging, transfers
 from clbind.conformance.cases.common import download, eventually, upload  # noqa: F401
 from clbind.conformance.fixtures import driver_of
@@ -56,16 +60,71 @@ BUSY = """kernel void busy(global uint *x, ulong rounds) {
 }"""
 
 
+_STOPPABLE = """kernel void busy(global uint *x, global volatile const uint *stop, ulong rounds) {
+    uint value = *x;
+    for (ulong i = 0; i < rounds && !*stop; i++) value = value * value + (uint)i;
+    *x = value;
+}"""
+_LONGEST_LOOP = {"rusticl": 50_000}  # llvmpipe ends any loop after 65535 rounds.
+
+
+def _spinner(queue, stop):
+    """A function that launches so many rounds, which end early once `stop` is not zero."""
+    kernel, cell = queue.context.build_program(_STOPPABLE).kernel("busy"), upload(queue.context, bytes(4))
+    longest = _LONGEST_LOOP.get(driver_of(queue.device)[0], sys.maxsize)
+
+    def launch(rounds):
+        return kernel(queue, int(rounds) // longest + 1, 1, cell, stop, min(int(rounds), longest))
+
+    launch(1).wait()  # Drivers may compile at the first launch.
+    return launch
+
+
+@cache
+def _rounds_per_second(device):
+    """The best of many brief runs. Load only slows a run, and seldom strikes all of them."""
+    context = device.platform.context(None, device)
+    launch = _spinner(context.queue(device, cl.QUEUE_PROFILING_ENABLE), upload(context, bytes(4)))
+
+    def seconds(rounds):
+        (event := launch(rounds)).wait()
+        return event.duration
+
+    rounds = 1000
+    while min(seconds(rounds) for _ in range(3)) < 0.001:
+        rounds *= 2
+    return rounds / min(seconds(rounds) for _ in range(20))
+
+
 def long_kernel(queue, seconds):
-    """A function that launches a kernel which runs for about this long."""
-    kernel, cell = queue.context.build_program(BUSY).kernel("busy"), upload(queue.context, bytes(4))
-    rounds, took = 1000, 0
-    kernel(queue, 1, None, cell, 1).wait()
-    while took < 0.05:
-        rounds, start = rounds * 2, time.perf_counter()
-        kernel(queue, 1, None, cell, rounds).wait()
-        took = time.perf_counter() - start
-    return lambda: kernel(queue, 1, None, cell, int(rounds * seconds / took))
+    """A function that launches a kernel which runs for about this long, and longer under load."""
+    launch = _spinner(queue, upload(queue.context, bytes(4)))
+    return partial(launch, seconds * _rounds_per_second(queue.device))
+
+
+@contextmanager
+def lasting_kernel(queue):
+    """Yields a function that launches a kernel which runs until the block ends.
+
+    Where a running kernel cannot see the host's memory, it runs for two seconds.
+    """
+    if driver_of(queue.device)[0] not in ("pocl", "intel") or not queue.device.type & cl.DEVICE_TYPE_CPU:
+        yield long_kernel(queue, 2)
+        return
+    stop = mmap.mmap(-1, mmap.PAGESIZE)
+    launch = _spinner(queue, queue.context.buffer_sv(cl.MEM_USE_HOST_PTR, stop))
+    try:
+        yield partial(launch, 1 << 35)  # It ends within a minute or so if the test wrongly waits for it.
+    finally:
+        stop[0] = 1
+
+
+def ctrl_c():
+    """Press Ctrl-C, from any thread. On Windows `os.kill` would end the process."""
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 def small_staging(set_attribute, slot=999, chunk=256):
@@ -105,3 +164,21 @@ def needs_program(found, name):
     """CI installs every outside program that a test compares with. Elsewhere the test is skipped."""
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def type_check(paths, cache, *options):
+    """Fail unless mypy accepts these programs."""
+    needs_program(find_spec("mypy"), "mypy")
+    Child({}).run(
+        "-m",
+        "mypy",
+        "--follow-imports=silent",
+        f"--cache-dir={cache}",
+        *options,
+        *paths,
+        cwd=ROOT,
+        timeout=300,
+    )
+
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="it tests what only POSIX systems have")

@@ -6,12 +6,17 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image
-from support import Child, needs_program
+from support import ROOT, Child, needs_program
 
 import clbind as cl
 from clbind._native import library
 
 python = Child({})
+
+
+def test_the_version_needs_no_driver_and_heads_the_changes():
+    shown = Child({"CLBIND_LIBRARY": "/no/such/library"}).run("-m", "clbind", "--version").stdout
+    assert shown.split() == ["clbind", (ROOT / "CHANGES").read_text(encoding="utf-8").split()[0]]
 
 
 def test_info_agrees_with_clinfo(device):

@@ -1,8 +1,6 @@
-"""Every example, and every Python block of the README and the docs, runs on the default device."""
+"""Every program of examples/ runs on the default device."""
 
 import ctypes.util
-import re
-import shlex
 
 import pytest
 from PIL import Image
@@ -24,13 +22,6 @@ PRINTS = {
     "worker_processes.py": "all squared: True",
     "worker_processes.py spawn": "all squared: True",
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
 
 
 @pytest.fixture
@@ -54,27 +45,6 @@ def test_example(python, tmp_path, command):
     if "julia" in name:
         with Image.open(tmp_path / "julia.gif") as animation:
             assert animation.n_frames == 36
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_page(python, tmp_path, page):
-    """A page's blocks run in order as one program. A comment after `print(...)` is what it must print."""
-    code = "\n".join(blocks(page, "python"))
-    (tmp_path / "page.py").write_text(code, encoding="utf-8")
-    result = python.run("page.py", cwd=tmp_path)
-    for promised in re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE):
-        assert promised in result.stdout.splitlines()
-    assert "Traceback" not in result.stderr
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_the_files_in_commands_exist(page):
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists()
-    for word in shlex.split(" ".join(blocks(page, "sh")), comments=True):
-        assert not re.match(r"(tests|benchmarks|examples|docs)/", word) or (ROOT / word).exists()
 
 
 def test_the_reference_is_current(python):

@@ -1,11 +1,8 @@
 """What a type checker makes of a user's program."""
 
 import inspect
-import subprocess
-import sys
-from importlib.util import find_spec
 
-from support import ROOT, needs_program
+from support import type_check
 
 import clbind as cl
 
@@ -32,14 +29,9 @@ def every_command(queue: cl.Queue) -> None:
 
 
 def test_the_event_of_a_command_needs_no_check_for_none(tmp_path):
-    needs_program(find_spec("mypy"), "mypy")
     program = PROGRAM
     for name, method in inspect.getmembers(cl.Queue, inspect.isfunction):
         if "event" in inspect.signature(method).parameters and not name.startswith("_"):
             program += f"    queue.{name}(*eval('()')).wait()\n"
     (path := tmp_path / "program.py").write_text(program)
-    options = "--strict", "--warn-unreachable", "--follow-imports=silent", f"--cache-dir={tmp_path}"
-    result = subprocess.run(
-        [sys.executable, "-m", "mypy", *options, path], cwd=ROOT, capture_output=True, text=True, timeout=300
-    )
-    assert result.returncode == 0, result.stdout
+    type_check([path], tmp_path, "--strict", "--warn-unreachable")

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._api import Device, Kernel, Object, OpenCLError, Platform, default_queue, platforms
 from .._lowlevel import constants as c
+from .._version import __version__
 from .demo import demo
 from .doctor import doctor
 
@@ -93,6 +94,7 @@ def build(path: Path, options: str) -> int:
 def main() -> int:
     """Run the command that the arguments name."""
     parser = argparse.ArgumentParser("clbind", description="OpenCL tools. CLBIND_DEVICE picks the device.")
+    parser.add_argument("--version", action="version", version=f"clbind {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     command = commands.add_parser("info", help="list the platforms, devices and limits")
     command.add_argument("--json", dest="as_json", action="store_true", help="print every value, as JSON")

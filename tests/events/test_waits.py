@@ -1,9 +1,7 @@
-import os
-import signal
 import threading
 
 import pytest
-from support import download, eventually, long_kernel, needs_own_threads, upload
+from support import ctrl_c, download, eventually, lasting_kernel, long_kernel, needs_own_threads, upload
 
 import clbind as cl
 
@@ -20,7 +18,7 @@ BLOCKING_CALLS = {
 def interrupted(call, *arguments):
     """Another thread can only send this if the call lets go of the GIL."""
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.02, ctrl_c).start()
         call(*arguments)
 
 
@@ -37,14 +35,15 @@ def test_ctrl_c_behind_a_user_event(ctx, queue, call):
 def test_ctrl_c_behind_a_running_kernel(device, used):
     needs_own_threads(device)
     queue = device.platform.context(None, device).queue(device)
-    buffer, launch = upload(queue.context, b"abcd"), long_kernel(queue, 1.5)
-    if used:
-        queue.marker()
-        download(queue, buffer)
-    running = launch()
-    for call in BLOCKING_CALLS.values():
-        interrupted(call, queue, buffer)
-    assert running.command_execution_status > cl.COMPLETE
+    buffer = upload(queue.context, b"abcd")
+    with lasting_kernel(queue) as launch:
+        if used:
+            queue.marker()
+            download(queue, buffer)
+        running = launch()
+        for call in BLOCKING_CALLS.values():
+            interrupted(call, queue, buffer)
+        assert running.command_execution_status > cl.COMPLETE
     assert download(queue, buffer).tobytes() == b"abcd"
 
 
@@ -75,6 +74,17 @@ def test_timeouts(ctx, queue):
     event.wait(0)
 
 
+def test_timeouts_hold_while_a_kernel_runs(device, queue):
+    needs_own_threads(device)
+    with lasting_kernel(queue) as launch:
+        running = launch()
+        for wait in running.wait, queue.marker().wait, queue.finish:
+            with pytest.raises(TimeoutError):
+                wait(timeout=0.05)
+        assert running.command_execution_status > cl.COMPLETE
+    running.wait(60)
+
+
 def test_dropping_objects_does_not_wait_for_a_kernel(ctx, device):
     needs_own_threads(device)
     queue, buffer = ctx.queue(device), upload(ctx, bytes(16 << 20))
@@ -88,14 +98,15 @@ def test_dropping_objects_does_not_wait_for_a_kernel(ctx, device):
 @pytest.mark.parametrize("event", [True, False])
 def test_a_launch_does_not_wait_to_free_what_the_last_one_used(ctx, device, queue, event):
     needs_own_threads(device)
-    buffer, launch, freed = ctx.buffer(0, 16 << 20), long_kernel(queue, 0.7), []
+    buffer, freed = ctx.buffer(0, 16 << 20), []
     buffer.destructor_callback(lambda: freed.append(True))
-    queue.fill_buffer(buffer, b"x", 0, 4, event=event)
-    queue.flush()
-    del buffer
-    eventually(lambda: freed)
-    running = launch()
-    assert running.command_execution_status > cl.COMPLETE
+    with lasting_kernel(queue) as launch:
+        queue.fill_buffer(buffer, b"x", 0, 4, event=event)
+        queue.flush()
+        del buffer
+        eventually(lambda: freed)
+        running = launch()
+        assert running.command_execution_status > cl.COMPLETE
     running.wait()
 
 
