@@ -39,22 +39,32 @@ pack_handle, _create_buffer = struct.Struct("N").pack, lib.clCreateBuffer
 _ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
 
 
-class MemoryState(State):
-    """A buffer or an image."""
-
-    noun, invalid = "Memory", c.INVALID_MEM_OBJECT
-    query, retain, release = lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject
+class DeviceMemory(State):
+    """What commands use and mappings show: a memory object, or shared virtual memory."""
 
     context: ContextState
     size: int
     root: int  # the handle of the object whose storage this one uses, often its own
     origin = 0  # where it starts in that storage
-    parent: MemoryState | None = None
     host_address = 0  # of the memory of MEM_USE_HOST_PTR
-    host_memory: object = None
-    host_access = 0  # its `MEM_HOST_` flag, which may be its parent's
     argument_in: ContextState | None = None  # the context whose launches may pass it with no further check
     was_mapped = False
+    flags: Any
+
+    def bytes_of(self, part: Any) -> Rectangle | range:
+        """The bytes of the part that a command names."""
+        return range(self.size) if part is None else part
+
+
+class MemoryState(DeviceMemory):
+    """A buffer, an image or a pipe."""
+
+    noun, invalid = "Memory", c.INVALID_MEM_OBJECT
+    query, retain, release = lib.clGetMemObjectInfo, lib.clRetainMemObject, lib.clReleaseMemObject
+
+    parent: MemoryState | None = None
+    host_memory: object = None
+    host_access = 0  # its `MEM_HOST_` flag, which may be its parent's
     may_upload = True  # whether a driver that `allocates_lazily` may have yet to send its first contents
 
     flags = fact(lib.clGetMemObjectInfo, c.MEM_FLAGS, ulong)
@@ -62,10 +72,6 @@ class MemoryState(State):
     def export(self) -> int:
         self.context.go_public()
         return super().export()
-
-    def bytes_of(self, part: Any) -> Rectangle | range:
-        """The bytes of the part that a command names."""
-        return range(self.size) if part is None else part
 
     def lie_in(self, buffer: BufferState, offset: int = 0) -> None:
         self.root, self.origin, self.parent = buffer.root, buffer.origin + offset, buffer

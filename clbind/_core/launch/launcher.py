@@ -22,9 +22,9 @@ from ..._schedule.context import ContextState
 from ..._schedule.events import EventState
 from ..._schedule.queues import QueueState
 from ..image import ImageState
-from ..memory import HANDLE_SIZE, MemoryState, pack_handle
+from ..memory import HANDLE_SIZE, DeviceMemory, MemoryState, pack_handle
 from .geometry import GEOMETRY, ROUTINE, TASK, Group, Limits, checked_group, geometry, work_size
-from .parameters import UNSET, DeviceArray, ImageParameter, LocalPointer, Parameter, Structure, Undeclared
+from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, Structure, Undeclared
 from .types import DeviceType
 
 _LAUNCH = """
@@ -89,6 +89,7 @@ class Launcher(Kind):
 
     # It takes the caller's queue, the three work sizes, the values, a wait list and `event`.
     launch: Callable[..., EventState | None]
+    reached: Sequence[Use] = ()  # the shared memory that the kernel finds through stored pointers
 
     def __init__(
         self, kernel: int, context: ContextState, name: str, parameters: list[Parameter],
@@ -99,9 +100,9 @@ class Launcher(Kind):
         self.parameters, self.limits = parameters, limits
         self._keeps_objects = context.quirks.drops_arguments and any(each.fragile for each in parameters)
         objects = enumerate(each for each in parameters if each.is_object)
-        images = [(index, each) for index, each in objects if isinstance(each, ImageParameter)]
-        # The pairs of operands that must not be one image.
-        self._rivals = [(a, b) for a, b in combinations(images, 2) if a[1].access != b[1].access]
+        directed = [(index, each) for index, each in objects if each.access]
+        # The pairs of operands that must not be one image or pipe.
+        self._rivals = [(a, b) for a, b in combinations(directed, 2) if a[1].access != b[1].access]
         self._untried: object = None  # stands for work sizes that the driver has yet to compile for
         self.is_special = self._keeps_objects or bool(self._rivals)
         self.recent: tuple[Any, ...] = (None,) * 5  # the last queue and sizes, and their room and header
@@ -109,8 +110,8 @@ class Launcher(Kind):
         self._headers: dict[object, tuple[int, bytes]] = {}
         self._settings: dict[object, tuple[int, Group]] = {}
         self._variants: dict[tuple[int, ...], Launcher] = {}
-        self._sizes = struct.pack(f"{len(parameters) + 1}N", len(parameters), *(p.size for p in parameters))
-        fields = "".join(f"{each.code}{-each.size % 8}x" for each in parameters)
+        self._sizes = struct.pack(f"{len(parameters) + 1}N", len(parameters), *(p.mark for p in parameters))
+        fields = "".join(f"{each.code}{-struct.calcsize(each.code) % 8}x" for each in parameters)
         self.pack = struct.Struct(f"={HANDLE_SIZE + GEOMETRY.size + len(self._sizes)}s{fields}").pack
 
     def header(self, queue: QueueState, global_size: Any, local_size: Any, offset: Any) -> tuple[int, bytes]:
@@ -187,7 +188,7 @@ class Launcher(Kind):
         for parameter, value in zip(parameters, values, strict=True):
             if parameter.is_object:
                 objects.append(each := parameter.state_of(value))
-                fields.append(pack_handle(each.handle if each else 0))
+                fields.append(parameter.argument_of(each))
             else:
                 fields.append(plain := parameter.convert(value))
                 dynamic += plain if isinstance(parameter, LocalPointer) else 0
@@ -206,7 +207,8 @@ class Launcher(Kind):
                 Structure(p.label, p.context, DeviceType(len(v), 1)) if isinstance(p, Undeclared) else p
                 for p, v in given
             ]
-            self._variants[key] = Launcher(self.kernel, self.context, self.name, sized, self.limits)
+            variant = Launcher(self.kernel, self.context, self.name, sized, self.limits)
+            variant.reached, self._variants[key] = self.reached, variant
         return self._variants[key]
 
     def submit(
@@ -215,7 +217,9 @@ class Launcher(Kind):
         """Enqueue a packed launch that may have a wait list or images, or meet a quirk."""
         for (first, one), (second, other) in self._rivals:
             if objects[first].handle == objects[second].handle:
-                cause = f"{one.label} and {other.label} differ in access, so they cannot be the same image"
+                cause = (
+                    f"{one.label} and {other.label} differ in access, so they cannot be the same {one.noun}"
+                )
                 raise error(ROUTINE, c.INVALID_KERNEL_ARGS, cause)
         if self._keeps_objects and self.context.quirks.broken_buffer_images:
             memory = [each for each in objects if isinstance(each, MemoryState)]
@@ -230,11 +234,12 @@ class Launcher(Kind):
 
     def uses(self, operands: Sequence[Any]) -> Sequence[Use]:
         given = zip([each for each in self.parameters if each.is_object], operands, strict=True)
-        return [
+        passed: list[Use] = [
             (state, None, parameter.writes and not state.flags & c.MEM_READ_ONLY)
             for parameter, state in given
-            if isinstance(state, MemoryState)
+            if isinstance(state, DeviceMemory)
         ]
+        return [*passed, *self.reached]
 
     def refusal(
         self, context: ContextState, code: int, arguments: Sequence[Any], operands: Sequence[Any]

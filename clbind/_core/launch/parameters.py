@@ -12,11 +12,11 @@ from ..._native import constants as c
 from ..._native import host
 from ..._native.errors import error, wrong_type
 from ..._native.extension import ffi
-from ..._native.numbers import unsigned, within, wrapped
+from ..._native.numbers import SIZE_MAX, unsigned, within, wrapped
 from ..._native.states import foreign, state_or_none, unwrap
 from ..._schedule.context import ContextState
 from ..image import ImageState
-from ..memory import HANDLE_SIZE, BufferState, MemoryState, SamplerState
+from ..memory import HANDLE_SIZE, BufferState, MemoryState, SamplerState, pack_handle
 from .types import BUILT_IN, SCALAR_CODES, DeviceType, Field
 
 ROUTINE = "clSetKernelArg"
@@ -51,11 +51,21 @@ class Parameter:
     writes = False  # whether the kernel may write such an object
     letters = ""  # those that `setf` accepts for it
     fragile = False  # whether the quirk `drops_arguments` concerns it
-    size = HANDLE_SIZE
+    access, noun = 0, ""  # of an image or a pipe
+    size: int = HANDLE_SIZE
     code = f"{HANDLE_SIZE}s"
 
     def __init__(self, label: str, context: ContextState) -> None:
         self.label, self.context = label, context
+
+    @property
+    def mark(self) -> int:
+        """Its entry in the `argument_sizes` of cdefs/launch.c."""
+        return self.size
+
+    def argument_of(self, state: Any) -> bytes:
+        """What a launch packs for the result of `state_of`."""
+        return pack_handle(state.handle)
 
     def convert(self, value: Any) -> Any:
         """The value, checked and in a plain form. Converting that again changes nothing."""
@@ -324,7 +334,7 @@ class BufferPointer(_ObjectParameter):
 
     check = "if ({value} := {value}._state).argument_in is not context: raise TypeError"
     field = "{value}.argument"
-    letters = "m"
+    letters, mark, code = "m", SIZE_MAX, f"{2 * HANDLE_SIZE}s"  # Packing pads a buffer's handle with zeros.
 
     def __init__(
         self,
@@ -338,6 +348,9 @@ class BufferPointer(_ObjectParameter):
         self.const, self.writes, self.pointee = const, not const, pointee
         self.alignment = alignment
         self.accepted: set[object] = set()  # the dtypes that have passed `DeviceArray._check`
+
+    def argument_of(self, state: Any) -> bytes:
+        return bytes(state.argument) if state else b""
 
     def convert(self, value: Any) -> Any:
         if isinstance(value, DeviceArray):
@@ -360,7 +373,7 @@ class BufferPointer(_ObjectParameter):
 class ImageParameter(_ObjectParameter):
     """An image of one type."""
 
-    letters = "m"
+    letters, noun = "m", "image"
 
     def __init__(self, label: str, context: ContextState, type_name: str = "", access: int = 0) -> None:
         super().__init__(label, context)
