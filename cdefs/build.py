@@ -74,16 +74,21 @@ def read(name: str) -> str:
 header = read("opencl.h")
 types = PROTOTYPE.sub("", header)
 entries = PROTOTYPE.findall(header)
+# The conformance suite calls the table's entries itself, with their true signatures.
+signatures = "".join(f"typedef {result}(__stdcall *{name}_type)({rest});\n" for result, name, rest in entries)
 forwarders = [forwarder(index, *entry) for index, entry in enumerate(entries)]
 
 builder = FFI()
-builder.cdef(types + "".join(f"{prototype};\n" for prototype, _ in forwarders) + read("native.h"))
+builder.cdef(
+    types + signatures + "".join(f"{prototype};\n" for prototype, _ in forwarders) + read("native.h")
+)
 builder.set_source(
     "_clbind",
     "\n".join(
         [
             PRELUDE,
             types,
+            signatures,
             f"#define ENTRY_COUNT {len(entries)}",
             f'static const char *const clbind_entry_names = "{" ".join(entry[1] for entry in entries)}";',
             read("entries.c"),

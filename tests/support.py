@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from each_device import driver_of
 
 import clbind as cl
 from clbind._core import pinned, staging, transfers
 from clbind.conformance.cases.common import download, eventually, upload  # noqa: F401
-from clbind.conformance.fixtures import driver_of
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
