@@ -9,11 +9,13 @@ The module stands outside the package, so that a checkout finds the installed bu
 """
 
 import re
+import sysconfig
 from pathlib import Path
 
 from cffi import FFI
 
 FOLDER = Path(__file__).parent
+ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")  # A free-threaded Python has no limited API.
 PROTOTYPE = re.compile(r"^(\w+ \*?)(cl[A-Z]\w+)\((.*)\);$", re.MULTILINE)
 HANDLE = re.compile(r"cl_(platform_id|device_id|context|command_queue|mem|sampler|program|kernel|event) \w")
 PRELUDE = """
@@ -97,6 +99,6 @@ builder.set_source(
             read("launch.c"),
         ]
     ),
-    define_macros=[("Py_LIMITED_API", "0x030B0000")],
-    py_limited_api=True,
+    define_macros=[("Py_LIMITED_API", "0x030B0000")] if ABI3 else [],
+    py_limited_api=ABI3,
 )

@@ -15,7 +15,7 @@ from ._core.pinned import page_locked
 from ._core.program import from_source
 from ._core.sources import Source, read_source
 from ._core.transfers import read_buffer, write_buffer
-from ._native import constants, host, library
+from ._native import constants, host, installed, library
 from ._native.errors import error, wrong_type
 from ._native.extension import ffi
 from ._native.numbers import integer, unsigned, wrapped
@@ -66,6 +66,7 @@ __all__ = [
     "foreign",
     "from_source",
     "host",
+    "installed",
     "integer",
     "is_gated",
     "library",

@@ -6,7 +6,7 @@ from functools import cache
 
 from .._native import constants as c
 from .._native.errors import error
-from .._native.library import INSTALL_ADVICE
+from .._native.installed import install_advice
 from .._native.states import Released
 from .base import wrap
 from .device import Device
@@ -26,7 +26,7 @@ def matching_devices(wanted: str) -> list[Device]:
     devices = devices_by_index()
     if not devices:
         raise error(
-            "clGetDeviceIDs", c.DEVICE_NOT_FOUND, f"no OpenCL driver offers a device. {INSTALL_ADVICE}"
+            "clGetDeviceIDs", c.DEVICE_NOT_FOUND, f"no OpenCL driver offers a device. {install_advice()}"
         )
     if wanted in devices:
         return [devices[wanted]]

@@ -11,6 +11,7 @@ from .errors import call, error
 from .extension import lib
 from .handles import owner
 from .info import boolean, fact, listed, names, size_t, text, uint, ulong
+from .installed import install_advice
 from .numbers import unsigned
 from .shelter import sheltered
 from .states import State
@@ -106,7 +107,7 @@ def platform_states() -> list[PlatformState]:
     found = sheltered(listing, opening=True)
     library.mend_environment()
     if not found:
-        cause = f"no OpenCL driver was found. {library.INSTALL_ADVICE}"
+        cause = f"no OpenCL driver was found. {install_advice()}"
         raise error("clGetPlatformIDs", c.PLATFORM_NOT_FOUND_KHR, cause)
     return [PlatformState(handle) for handle in found]
 

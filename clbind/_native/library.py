@@ -3,18 +3,18 @@
 import os
 import sys
 import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from . import constants as c
 from .errors import error
 from .extension import NULL, ffi, lib
+from .installed import Entry, cpu_runtime, environment_entries, install_advice, system_entries
 from .shelter import sheltered
 
 _SYSTEM_LIBRARY = {"win32": "OpenCL.dll", "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL"}.get(
     sys.platform, "libOpenCL.so.1"
-)
-INSTALL_ADVICE = (
-    "Install your GPU's OpenCL driver, or a CPU driver: clbind's [cpu] extra (pip install '.[cpu]' in its "
-    "checkout) or PoCL (apt install pocl-opencl-icd)"
 )
 
 # Intel's runtime has empty RUNPATH entries, so it would look for these in the current directory.
@@ -49,19 +49,85 @@ def _choose() -> str:
             raise _not_found(f"{origin}{chosen} does not load ({cause})") from None
         return chosen
 
-    problem = None
+    loader, problem, platforms = _SYSTEM_LIBRARY, "", []
     try:
-        _bind(_SYSTEM_LIBRARY)
+        with _also_loading([each for each in environment_entries() if not each.problem]):
+            loader = _bind_loader()
+            platforms = _platforms()
     except OSError as cause:
         problem = f"no OpenCL library was found ({cause})"
-    if (problem or not _has_device()) and (runtime := cpu_runtime()):
+    if not any(map(_has_device, platforms)) and (runtime := cpu_runtime()):
         try:
-            return _bind_cpu_runtime(runtime)
+            open_cpu_runtime(runtime)
         except OSError as cause:
             problem = f"Intel's CPU runtime at {runtime} does not load ({cause})"
+        else:
+            _warn_of_broken_drivers(len(platforms))
+            # No loader would find it now: one reads its list once, and no variable in an elevated process.
+            _bind(runtime)
+            return runtime
     if problem:
         raise _not_found(problem)
-    return _SYSTEM_LIBRARY
+    return loader
+
+
+def _bind_loader() -> str:
+    """Bind the system's loader, or else the one of this Python environment."""
+    own = os.path.join(sys.prefix, "Library/bin" if sys.platform == "win32" else "lib", _SYSTEM_LIBRARY)
+    with suppress(OSError):
+        _bind(_SYSTEM_LIBRARY)
+        return _SYSTEM_LIBRARY
+    _bind(loader := own if os.path.exists(own) else _SYSTEM_LIBRARY)
+    return loader
+
+
+@contextmanager
+def _also_loading(entries: list[Entry]) -> Iterator[None]:
+    """Have a loader that starts meanwhile read these entries beside the system's."""
+    if not entries:
+        yield
+    elif sys.platform == "win32":
+        listed = filter(None, [*(each.library for each in entries), os.environ.get("OCL_ICD_FILENAMES")])
+        with _variable("OCL_ICD_FILENAMES", os.pathsep.join(listed)):
+            yield
+    else:  # One folder is all that every loader takes.
+        from tempfile import TemporaryDirectory
+
+        # The environment's copy of a driver replaces the system's. Two PoCLs in one process crash.
+        own = {each.driver for each in entries}
+        files = [each for each in system_entries() if each.place.endswith(".icd") and not each.problem]
+        with TemporaryDirectory() as folder:
+            for number, entry in enumerate([*(each for each in files if each.driver not in own), *entries]):
+                with open(os.path.join(folder, f"{number:03}.icd"), "wb") as file:
+                    file.write(os.fsencode(entry.library + "\n"))
+            with _variable("OCL_ICD_VENDORS", folder + os.sep):
+                yield
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    """Set a variable for a while. Child processes must not inherit it."""
+    before = os.environ.get(name)
+    try:
+        os.environ[name] = value
+        yield
+    finally:
+        os.environ.pop(name, None)
+        if before is not None:
+            os.environ[name] = before
+
+
+def _warn_of_broken_drivers(platforms: int) -> None:
+    """A driver that starts but has no hardware to drive, as Mesa's often does, is not broken."""
+    entries = {each.driver: each for each in (*system_entries(), *environment_entries()) if not each.problem}
+    if len(entries) > platforms:
+        named = ", ".join(f"{each.library} ({each.place})" for each in entries.values())
+        warnings.warn(
+            f"clbind falls back to Intel's CPU runtime, since an installed driver does not start: {named}. "
+            "`python -m clbind doctor` checks each",
+            RuntimeWarning,
+            stacklevel=1,
+        )
 
 
 def _preloaded_oclgrind() -> str | None:
@@ -74,7 +140,7 @@ def _preloaded_oclgrind() -> str | None:
 
 
 def _not_found(problem: str) -> Exception:
-    return error("clGetPlatformIDs", c.PLATFORM_NOT_FOUND_KHR, f"{problem}. {INSTALL_ADVICE}")
+    return error("clGetPlatformIDs", c.PLATFORM_NOT_FOUND_KHR, f"{problem}. {install_advice()}")
 
 
 def _bind(path: str) -> None:
@@ -86,27 +152,20 @@ def _bind(path: str) -> None:
         lib.clbind_entries[index] = ffi.cast("void *", address or 0)
 
 
-def _has_device() -> bool:
-    platforms, count = ffi.new("cl_platform_id[]", 64), ffi.new("cl_uint *")
+def _platforms() -> list[int]:
+    platforms = ffi.new("cl_platform_id[]", 64)
     lib.clGetPlatformIDs(len(platforms), platforms, NULL)
-    return any(p and lib.clGetDeviceIDs(p, c.DEVICE_TYPE_ALL, 0, NULL, count) == 0 for p in platforms)
+    return list(filter(None, platforms))
+
+
+def _has_device(platform: int) -> bool:
+    return not lib.clGetDeviceIDs(platform, c.DEVICE_TYPE_ALL, 0, NULL, ffi.new("cl_uint *"))
 
 
 def mend_environment() -> None:
     """Undo a loader's damage. NVIDIA's cuts this list short in place, which hides drivers from children."""
     if filenames := os.environ.get("OCL_ICD_FILENAMES"):
         os.putenv("OCL_ICD_FILENAMES", filenames)
-
-
-def cpu_runtime() -> str | None:
-    """The path of the driver that the [cpu] extra installed, if it did."""
-    from importlib import metadata
-
-    for distribution in metadata.distributions(name="intel-opencl-rt"):
-        for file in distribution.files or ():
-            if file.name in ("libintelocl.so", "intelocl64.dll"):
-                return os.path.abspath(str(file.locate()))
-    return None
 
 
 def open_cpu_runtime(runtime: str) -> None:
@@ -118,22 +177,6 @@ def open_cpu_runtime(runtime: str) -> None:
         for need in _INTEL_SYSTEM_NEEDS.split() + own:
             ctypes.CDLL(need)
     ctypes.CDLL(runtime)
-
-
-def _bind_cpu_runtime(runtime: str) -> str:
-    open_cpu_runtime(runtime)
-    loader = os.path.join(os.path.dirname(runtime), _SYSTEM_LIBRARY)
-    # The loader reads the variable once. Child processes must not inherit it.
-    before = os.environ.get("OCL_ICD_FILENAMES")
-    os.environ["OCL_ICD_FILENAMES"] = runtime
-    try:
-        _bind(loader)
-        _has_device()
-    finally:
-        del os.environ["OCL_ICD_FILENAMES"]
-        if before is not None:
-            os.environ["OCL_ICD_FILENAMES"] = before
-    return loader
 
 
 def call_glx(name: str) -> int:

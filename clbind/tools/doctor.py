@@ -4,11 +4,9 @@ import ctypes
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 
 from .._lowlevel import constants as c
-from .._lowlevel import devices_by_index, library
+from .._lowlevel import devices_by_index, installed, library
 from .pack import pack, unpack
 
 _PATIENCE = 120  # seconds for one child
@@ -25,9 +23,12 @@ def _devices() -> str:
 
 
 def _driver(path: str) -> str:
-    if path == library.cpu_runtime():
+    if path == installed.cpu_runtime():
         library.open_cpu_runtime(path)
-    if not hasattr(ctypes.CDLL(path), "clGetExtensionFunctionAddress"):
+    # Loaders on Windows also search PATH, as mode 0 does.
+    if not hasattr(
+        ctypes.CDLL(path, winmode=None if os.path.isabs(path) else 0), "clGetExtensionFunctionAddress"
+    ):
         raise OSError("it loads, but is no OpenCL driver")
     return "loads"
 
@@ -47,9 +48,11 @@ def _kernel(index: str) -> str:
 
 def _in_child(check: str, *arguments: str) -> tuple[bool, str]:
     """Whether one of the functions above succeeded, and its answer or its error."""
-    command = [sys.executable, "-m", __name__, check, *arguments]
+    command = [sys.executable, "-X", "utf8", "-W", "ignore", "-m", __name__, check, *arguments]
     try:
-        child = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_PATIENCE)
+        child = subprocess.run(
+            command, capture_output=True, encoding="utf-8", errors="replace", timeout=_PATIENCE
+        )
     except subprocess.TimeoutExpired:
         return False, f"hung for {_PATIENCE} seconds"
     if child.returncode in (0, 1):
@@ -57,34 +60,28 @@ def _in_child(check: str, *arguments: str) -> tuple[bool, str]:
     return False, f"crashed with status {child.returncode} {child.stderr.strip()[-300:]}"
 
 
-def _entries() -> Iterator[tuple[str, str | OSError]]:
-    """Each place that names a driver, with the driver's library."""
-    for path in filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)):
-        yield "OCL_ICD_FILENAMES", path
-    vendors = Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
-    for entry in (
-        sorted(vendors.glob("*.icd")) if vendors.is_dir() else [vendors] * (vendors.suffix == ".icd")
-    ):
-        try:
-            yield str(entry), os.fsdecode(entry.read_bytes()).removesuffix("\n")
-        except OSError as failure:
-            yield str(entry), failure
-    if os.environ.get("OCL_ICD_VENDORS") and not vendors.is_dir() and vendors.suffix != ".icd":
-        yield "OCL_ICD_VENDORS", str(vendors)
-    if runtime := library.cpu_runtime():
-        yield "the [cpu] extra, used when no other driver has a device", runtime
+def _entries() -> list[installed.Entry]:
+    entries = installed.system_entries() + installed.environment_entries()
+    if runtime := installed.cpu_runtime():
+        entries.append(installed.Entry("the [cpu] extra, used when no other driver has a device", runtime))
+    return entries
+
+
+def _shown(path: str) -> str:
+    """A stray carriage return must show, but a backslash of Windows must not double."""
+    return f"'{path}'" if path.isprintable() else repr(path)
 
 
 def doctor() -> int:
     """Report on the library, each driver entry and each device. Returns 1 if no device works."""
     print("library:", _in_child("_library")[1])
-    print("drivers:")
-    for place, path in list(_entries()) or [("no entry was found", "")]:
-        if isinstance(path, OSError) or not path:
-            print(f"  {place}: {path or 'no library is named'}")
+    print("drivers:" if (entries := _entries()) else "drivers: none is registered")
+    for place, path, problem in entries:
+        if problem:
+            print(f"  {place}: {problem}")
         else:
             loaded, answer = _in_child("_driver", path)
-            print(f"  {place}: {path!r} {answer if loaded else f'does not load: {answer}'}")
+            print(f"  {place}: {_shown(path)} {answer if loaded else f'does not load: {answer}'}")
 
     print("devices:")
     listed, answer = _in_child("_devices")
@@ -93,10 +90,10 @@ def doctor() -> int:
         works, outcome = _in_child("_kernel", line.split()[0])
         working += works
         print(f"  {line}: {outcome if works else f'FAILED: {outcome}'}")
-    if not listed and library.INSTALL_ADVICE not in answer:
+    if not listed and installed.install_advice() not in answer:
         print(f"  listing them failed: {answer}")
     if not working:
-        print(f"No device works. {library.INSTALL_ADVICE}.")
+        print(f"No device works. {installed.install_advice()}.")
     return 0 if working else 1
 
 
