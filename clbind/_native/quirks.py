@@ -38,6 +38,8 @@ class Quirks(NamedTuple):
 
     # Intel's CPU runtime 2026
     finishes_at_exit: bool = False  # Its exit handler waits for every command.
+    hangs_on_freeing_queues: bool = False  # It does so if one is out of order and its kernel has just ended.
+    markers_pass_barriers: bool = False  # Out of order, one with a wait list does not wait for a barrier.
 
 
 def quirks_of(platform_name: str, platform_version: str) -> Quirks:
@@ -74,5 +76,5 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 broken_sub_buffer_copies=old,
             )
         case "Intel(R) OpenCL":
-            return Quirks(finishes_at_exit=True)
+            return Quirks(finishes_at_exit=True, hangs_on_freeing_queues=True, markers_pass_barriers=True)
     return Quirks()

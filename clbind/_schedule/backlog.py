@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from time import perf_counter_ns
 
 from .._native.errors import OpenCLError
-from .commands import Command
+from .commands import Command, Kind
 from .events import EventState
 
 
@@ -28,8 +28,11 @@ class Held:
     early: tuple[int, int] | None = None  # its event and a user event ahead of it, if it was sent early
     own_queue = 0  # where it was sent early
 
-    def __init__(self, event: EventState, wait: Sequence[EventState], follows: Sequence[Held]) -> None:
+    def __init__(
+        self, event: EventState, kind: Kind, wait: Sequence[EventState], follows: Sequence[Held]
+    ) -> None:
         self.event, self.wait = event, wait
+        self.sweeps, self.fences = kind.sweeps and not wait, kind.fences
         self.follows = follows  # the held commands that the queue's order puts ahead of it
         self.admitted_at = perf_counter_ns()
         self.blockers: set[object] = set()  # those of `follows` and `wait` that still hold it back
@@ -57,16 +60,16 @@ class Backlog:
             return list(self._unswept.copy())
         return [fence] if (fence := self._fence) in self.entries and fence else []
 
-    def add(self, held: Held, *, sweeps: bool, fences: bool) -> None:
+    def add(self, held: Held) -> None:
         """Make a command the newest. This is safe to repeat."""
         if held.added:
             return
         self.entries[held] = None
-        if fences or self._in_order:
+        if held.fences or self._in_order:
             self._fence = held
         if not self._in_order:
             self._unswept[held] = None
-            for each in held.follows if sweeps else ():
+            for each in held.follows if held.sweeps else ():
                 self._unswept.pop(each, None)
         held.added = True
 

@@ -126,12 +126,16 @@ class ContextState(State):
         if raw < 0:
             cause = f"asked for the properties {properties:#x} of {device.queue_properties:#x}"
             raise error("clCreateCommandQueue", raw, cause)
-        return QueueState(self.owner(lib.clReleaseCommandQueue)(raw), self, device, properties)
+        return QueueState(self.own_queue(raw, properties), self, device, properties)
 
     def private_queue(self, device: DeviceState, properties: int = 0) -> int:
         """The handle of a new queue for clbind's own commands."""
         raw = call(lib.clCreateCommandQueue, self.handle, device.handle, properties)
-        return self.owner(lib.clReleaseCommandQueue)(raw)
+        return self.own_queue(raw, properties)
+
+    def own_queue(self, raw: int, properties: int) -> int:
+        lingers = self.quirks.hangs_on_freeing_queues and properties & c.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+        return (keepalive.lingering_owner if lingers else self.owner)(lib.clReleaseCommandQueue)(raw)
 
     def check_unmapped(self, uses: Sequence[Use], routine: str) -> None:
         """Raise if a command would use bytes that a mapping keeps from it."""
@@ -174,7 +178,8 @@ def adopt_queue(raw: int) -> QueueState:
         context = ContextState.adopt(size_t.ask(QueueState.query, raw, c.QUEUE_CONTEXT))
         device = DeviceState.adopt(size_t.ask(QueueState.query, raw, c.QUEUE_DEVICE))
         properties = ulong.ask(QueueState.query, raw, c.QUEUE_PROPERTIES)
-        return QueueState(QueueState.retained(raw), context, device, properties)
+        call(QueueState.retain, raw)
+        return QueueState(context.own_queue(int(raw), properties), context, device, properties)
 
     queue = queues.adopt(raw, make)
     queue.export()

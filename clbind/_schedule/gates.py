@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .._native import constants as c
 from .._native.errors import OpenCLError, call
 from .._native.extension import lib
-from . import keepalive, scheduler, watcher, workers
+from . import keepalive, places, scheduler, watcher, workers
 from .backlog import Held
 from .commands import as_refusal
 from .events import EventState, UserEventState, own_event
@@ -146,10 +146,10 @@ def _send_ready() -> float:
 
 def _send(queue: QueueState, held: Held) -> None:
     # No variable may hold the command: its memory is the caller's again as soon as it has ended.
-    kind, host = held.command.kind if held.command else None, held.event.host
-    if held.early or (kind and (held.latch or (host and host.takes_its_turn))):
+    host = held.event.host
+    if held.early or (held.command and (held.latch or (host and host.takes_its_turn))):
         if not (held.turn or queue.has_completed(held.event.covers - 1)):
-            held.turn = queue.turn_marker(bool(kind and kind.sweeps and not held.wait))
+            held.turn = places.turn_of(queue, held)
         _await_turn(held, [*filter(None, [held.turn]), *held.wait])
     else:
         _release(held, queue.send(queue.handle, *held.command[:3], held.wait) if held.command else 0)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
+from collections.abc import Callable
+from functools import cache
 from math import inf
 from time import perf_counter
 from typing import Any
 
+from .._native.handles import Owner, owner
 from . import scheduler
 from .watcher import Source, Watchable
 
@@ -70,6 +74,18 @@ def _drop(events: deque[Watchable], event: Watchable) -> None:
 def linger(handles: object) -> None:
     """Keep handles for a second, which a driver's thread may still touch without holding them."""
     scheduler.post_lazily(_lingering.append, (perf_counter() + 1, handles))
+
+
+@cache
+def lingering_owner(release: Callable[[int], object]) -> Owner:
+    """As `owner`, but each handle lingers before it is released."""
+    is_finalizing = sys.is_finalizing  # Module globals vanish at exit.
+
+    def dispose(handle: int) -> None:
+        if not is_finalizing():
+            linger(owner(release)(handle))
+
+    return owner(dispose)
 
 
 def _sweep_now_and_then() -> float:

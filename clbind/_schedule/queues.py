@@ -15,7 +15,7 @@ from .._native.devices import DeviceState
 from .._native.errors import OpenCLError, call, error
 from .._native.extension import NULL, decoded, lib
 from .._native.states import Registry, State, foreign
-from . import gates, keepalive, scheduler, waits
+from . import gates, keepalive, places, scheduler, waits
 from .backlog import Backlog, Held
 from .commands import BARRIER, MARKER, Command, HostPart, Kind, Use
 from .events import EventState, UserEventState, event_states, own_event, unfinished_on_host
@@ -48,7 +48,6 @@ class QueueState(State):
     query, retain, release = lib.clGetCommandQueueInfo, lib.clRetainCommandQueue, lib.clReleaseCommandQueue
     _is_finalizing, _post = staticmethod(sys.is_finalizing), staticmethod(scheduler.post)  # Globals vanish.
     _enqueued = _completed = 0
-    _retired = False
 
     def __init__(self, handle: int, context: ContextState, device: DeviceState, properties: int) -> None:
         self.handle, self.context, self.device, self.properties = handle, context, device, properties
@@ -169,7 +168,7 @@ class QueueState(State):
         event = EventState(self, 0, number if self.in_order or sweeps else 0, kind.command_type)
         follows = self._backlog.ahead_of(sweeps) if self._held else ()
         if gated or follows or (host and host.takes_its_turn):
-            self._hold(Held(event, wait, follows), Command(kind, arguments, operands, host), sweeps)
+            self._hold(Held(event, kind, wait, follows), Command(kind, arguments, operands, host))
         elif host:
             try:
                 event.host, host.event = host, event
@@ -281,35 +280,22 @@ class QueueState(State):
 
     # The backlog
 
-    def _hold(self, held: Held, command: Command, sweeps: bool) -> None:
-        kind, event, host = command.kind, held.event, command.host
+    def _hold(self, held: Held, command: Command) -> None:
+        event = held.event
         if lib.clbind_forked:
-            raise error(kind.routine, lib.CLBIND_FORKED)
+            raise error(command.kind.routine, lib.CLBIND_FORKED)
         try:
             if self.shared:
-                self._keep_place(held, kind, sweeps)
-            held.command, event.host, event.held = command, host, held
-            self._admit(held, sweeps, kind.fences)
+                places.keep_place(self, held)
+            held.command, event.host, event.held = command, command.host, held
+            self._admit(held)
         except BaseException:  # Its place must be freed. Without its command, it does nothing else.
-            self._admit(held, sweeps, kind.fences)
+            self._admit(held)
             raise
 
-    def _admit(self, held: Held, sweeps: bool, fences: bool) -> None:
-        self._backlog.add(held, sweeps=sweeps, fences=fences)
+    def _admit(self, held: Held) -> None:
+        self._backlog.add(held)
         scheduler.post(gates.register, held)
-
-    def _keep_place(self, held: Held, kind: Kind, sweeps: bool) -> None:
-        """Make another library's later commands wait for a held one, which then runs on the side queue."""
-        if not self.quirks.runs_in_caller:  # Oclgrind would spin.
-            held.turn = self.turn_marker(sweeps)
-            held.latch = own_event(call(lib.clCreateUserEvent, self.context.handle))
-            self.send(self.handle, BARRIER if kind.fences else MARKER, (), (), also_wait=[held.latch])
-
-    def turn_marker(self, sweeps: bool) -> EventState:
-        """An event for all that the driver would run ahead of a command that it got now."""
-        wait = [] if sweeps or self.in_order else [self.context.complete_event()]  # That leaves the barriers.
-        handle = own_event(call(MARKER.function, self.handle, len(wait), wait or NULL, True))
-        return EventState(self, handle, 0, c.COMMAND_MARKER)
 
     def side_queue(self) -> int:
         """The driver's queue for the commands that take their turn. Only the scheduler calls this."""
@@ -332,10 +318,7 @@ class QueueState(State):
                 return
             for held in self.held_commands():
                 if not held.latch and (held.command or held.started):
-                    kind = held.command.kind if held.command else MARKER
-                    turn = held.turn
-                    self._keep_place(held, kind, kind.sweeps and not held.wait)
-                    held.turn = turn or held.turn
+                    places.keep_place(self, held)
             if light := self._light():
                 self.require_handle(light)
             for handle in awaited:
@@ -433,8 +416,7 @@ class QueueState(State):
 
     def __del__(self) -> None:
         # Live on until the commands end: releasing a busy queue may block, and the exit must know of it.
-        if self._completed != self._enqueued and not self._retired and not self._is_finalizing():
-            self._retired = True
+        if self._completed != self._enqueued and not self._is_finalizing():
             self._post(self._retire)
 
     def _retire(self) -> None:

@@ -2,13 +2,13 @@
 
 import ctypes
 import threading
+import time
 
 import anyio
 import numpy as np
 import pytest
 from support import (
     download,
-    driver_of,
     eventually,
     force_staging,
     long_kernel,
@@ -19,6 +19,7 @@ from support import (
 
 import clbind as cl
 from clbind._native.extension import NULL, ffi, lib
+from clbind._native.info import uint
 from clbind._schedule import queues, scheduler
 
 SOURCE = "kernel void add(global int *v, int n) { v[get_global_id(0)] += n; }"
@@ -363,8 +364,6 @@ def test_a_finish_that_times_out_holds_no_more(ctx, queue):
 @pytest.mark.parametrize("shared_and_gated", [False, True])
 def test_a_barrier_with_a_wait_list_does_not_lift_an_earlier_one(ctx, device, shared_and_gated):
     needs_own_threads(device)
-    if shared_and_gated and driver_of(device)[0] == "intel":
-        pytest.skip("an open fault, which may hang; see docs/drivers.md")
     queue = ctx.queue(device, device.properties & OUT_OF_ORDER)
     gate, source, target = ctx.user_event(), upload(ctx, b"abcd"), ctx.buffer(0, 4)
     assert not shared_and_gated or queue.id
@@ -375,3 +374,31 @@ def test_a_barrier_with_a_wait_list_does_not_lift_an_earlier_one(ctx, device, sh
     gate.set_status(cl.COMPLETE)
     queue.copy_buffer(source, target, 0, 0, 4).wait(20)
     assert slow.command_execution_status == cl.COMPLETE
+
+
+def test_a_held_command_of_a_shared_queue_stays_behind_a_barrier(ctx, device):
+    needs_own_threads(device)
+    queue = ctx.queue(device, device.properties & OUT_OF_ORDER)
+    gate, source, target = ctx.user_event(), upload(ctx, b"abcd"), ctx.buffer(0, 4)
+    theirs = ctx.user_event()
+    assert lib.clEnqueueBarrierWithWaitList(queue.id, 1, [theirs.id], False) == 0
+    copy = queue.copy_buffer(source, target, 0, 0, 4, gate)
+    gate.set_status(cl.COMPLETE)
+    try:
+        with pytest.raises(TimeoutError):
+            copy.wait(0.2)
+    finally:
+        theirs.set_status(cl.COMPLETE)
+    copy.wait(20)
+
+
+def test_an_out_of_order_queue_outlives_its_last_kernel_where_the_driver_would_hang(ctx, device):
+    if not ctx._state.quirks.hangs_on_freeing_queues:
+        pytest.skip("the driver frees a queue safely")
+    queue = ctx.queue(device, OUT_OF_ORDER)
+    handle, start = int(queue._state.handle), time.perf_counter()
+    lib.clRetainCommandQueue(handle)
+    del queue
+    eventually(lambda: uint.ask(lib.clGetCommandQueueInfo, handle, cl.QUEUE_REFERENCE_COUNT) == 1)
+    assert time.perf_counter() > start + 0.5
+    lib.clReleaseCommandQueue(handle)
