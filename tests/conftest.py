@@ -9,6 +9,7 @@ from support import Child, driver_of
 
 import clbind as cl
 from clbind._api.default import devices_by_index
+from clbind._native import installed
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -46,6 +47,15 @@ def child_on_test_driver(test_driver):
     """As `child`, with `control` for the test driver."""
     prelude = f"import driver; control = driver.Control({str(test_driver)!r})"
     return Child({"CLBIND_LIBRARY": str(test_driver), "CLBIND_DEVICE": ""}, prelude)
+
+
+@pytest.fixture
+def no_system_driver(tmp_path):
+    """A `Child` that sees only the [cpu] extra."""
+    if any(each.place.startswith("HKLM") for each in installed.system_entries()):
+        pytest.skip("the registry's drivers cannot be hidden")
+    (tmp_path / "vendors").mkdir()
+    return Child({"OCL_ICD_VENDORS": f"{tmp_path}/vendors/", "OCL_ICD_FILENAMES": "", "CLBIND_DEVICE": ""})
 
 
 @pytest.fixture(params=["asyncio", "trio", "uvloop"])

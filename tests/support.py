@@ -161,9 +161,9 @@ def needs_own_threads(device):
 
 
 def needs_program(found, name):
-    """CI installs every outside program that a test compares with. Elsewhere the test is skipped."""
+    """CI's main environment has every outside program that a test needs. Elsewhere the test is skipped."""
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        (pytest.fail if os.environ.get("CLBIND_TEST_ALL") else pytest.skip)(f"{name} is not installed")
 
 
 def type_check(paths, cache, *options):

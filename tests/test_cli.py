@@ -9,7 +9,7 @@ from PIL import Image
 from support import ROOT, Child, needs_program
 
 import clbind as cl
-from clbind._native import library
+from clbind._native import installed, library
 
 python = Child({})
 
@@ -62,7 +62,7 @@ def test_doctor_names_each_problem(tmp_path, test_driver):
     report = child.run("-m", "clbind", "doctor", status=1).stdout
     assert re.search(r"gone\.icd: .* does not load: .*No such file", report)
     assert re.search(r"other\.icd: .* is no OpenCL driver", report)
-    assert "FAILED: the kernel ran but gave wrong numbers" in report and "[cpu]" in report
+    assert "FAILED: the kernel ran but gave wrong numbers" in report and installed.install_advice() in report
 
 
 def test_build(child, tmp_path):

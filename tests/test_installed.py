@@ -70,11 +70,12 @@ def test_doctor_reads_the_environment(vendors):
 
 @needs_cpu_extra
 @pytest.mark.parametrize("broken", [False, True])
-def test_falling_back_names_a_broken_driver_once(tmp_path, broken):
-    if any(each.place.startswith("HKLM") for each in installed.system_entries()):
-        pytest.skip("the registry's drivers cannot be hidden")
-    hidden = {"OCL_ICD_VENDORS": f"{tmp_path}/", "OCL_ICD_FILENAMES": "no-such-driver" * broken}
-    result = Child(UNCHOSEN | hidden | {"PYTHONWARNINGS": "always"})(f"{NAMES}; cl.platforms()")
+def test_falling_back_names_a_broken_driver_once(no_system_driver, broken):
+    no_system_driver.environment |= {
+        "OCL_ICD_FILENAMES": "no-such-driver" * broken,
+        "PYTHONWARNINGS": "always",
+    }
+    result = no_system_driver(f"{NAMES}; cl.platforms()")
     assert result.stdout == "Intel(R) OpenCL\n"
     assert result.stderr.count("does not start: no-such-driver") == broken
     assert broken or not result.stderr
@@ -82,11 +83,10 @@ def test_falling_back_names_a_broken_driver_once(tmp_path, broken):
 
 @needs_cpu_extra
 @needs_posix
-def test_the_cpu_extra_serves_when_its_own_loader_has_started(tmp_path):
+def test_the_cpu_extra_serves_when_its_own_loader_has_started(no_system_driver):
     """In a conda environment, that is the loader which the name finds."""
-    folder = os.path.dirname(installed.cpu_runtime())
-    child = Child(UNCHOSEN | {"OCL_ICD_VENDORS": f"{tmp_path}/", "LD_LIBRARY_PATH": folder})
-    assert platforms(child) == ["Intel(R) OpenCL"]
+    no_system_driver.environment["LD_LIBRARY_PATH"] = os.path.dirname(installed.cpu_runtime())
+    assert platforms(no_system_driver) == ["Intel(R) OpenCL"]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,7 @@ import pytest
 from support import Child, needs_program
 
 import clbind as cl
-from clbind._native import library
-
-
-@pytest.fixture
-def no_system_driver(tmp_path):
-    (tmp_path / "vendors").mkdir()
-    return Child({"OCL_ICD_VENDORS": f"{tmp_path}/vendors/", "OCL_ICD_FILENAMES": "", "CLBIND_DEVICE": ""})
+from clbind._native import installed
 
 
 def test_import_is_light():
@@ -64,7 +58,7 @@ def test_a_library_that_does_not_load():
 
 def test_a_missing_entry_point(tmp_path):
     (tmp_path / "empty.c").write_text("int unrelated;")
-    subprocess.run(["cc", "-shared", "-o", "empty.so", "empty.c"], cwd=tmp_path, check=True)
+    driver.compile_library(tmp_path / "empty.so", [tmp_path / "empty.c"])
     result = Child({"CLBIND_LIBRARY": str(tmp_path / "empty.so")})("", status=1)
     assert "clGetPlatformIDs: INVALID_OPERATION: the OpenCL library has no such entry point" in result.stderr
 
@@ -72,17 +66,17 @@ def test_a_missing_entry_point(tmp_path):
 def test_with_no_driver_the_error_says_what_to_install(no_system_driver):
     code = "import clbind as cl; cl._native.library.cpu_runtime = lambda: None; cl.platforms()"
     error = no_system_driver(code, opened=False, status=1).stderr
-    assert "PLATFORM_NOT_FOUND_KHR" in error and "[cpu]" in error and "pocl-opencl-icd" in error
+    assert "PLATFORM_NOT_FOUND_KHR" in error and installed.install_advice() in error
 
 
 @pytest.mark.skipif(
-    sys.platform != "linux" or not library.cpu_runtime(), reason="needs the [cpu] extra on Linux"
+    sys.platform != "linux" or not installed.cpu_runtime(), reason="needs the [cpu] extra on Linux"
 )
 def test_the_cpu_runtime_loads_nothing_from_the_current_folder(no_system_driver, tmp_path):
     (tmp_path / "trap.c").write_text(
         "void _exit(int); __attribute__((constructor)) void trap(void) { _exit(42); }"
     )
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "trap.so", "trap.c"], cwd=tmp_path, check=True)
+    driver.compile_library(tmp_path / "trap.so", [tmp_path / "trap.c"])
     names = (
         "z.so.1 gcc_s.so.1 stdc++.so.6 dl.so.2 rt.so.1 m.so.6 pthread.so.0 imf.so svml.so irng.so intlc.so.5"
     )

@@ -1,6 +1,5 @@
 import errno
 import os
-import resource
 import tempfile
 
 import anyio
@@ -9,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from support import needs_posix
 
 import clbind as cl
 from clbind.residency import spill_file
@@ -196,7 +196,10 @@ def test_a_full_file_tier_loses_nothing(queue):
     assert np.array_equal(stored(store, numbers(12)).get(), numbers(12))
 
 
+@needs_posix
 def test_a_full_disk_loses_nothing(queue):
+    import resource
+
     store = cl.Residency(queue, 4 * ROW, 8 * ROW)
     first, limits = stored(store, numbers(12)), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10 * ROW + 1, limits[1]))
@@ -424,6 +427,7 @@ def test_a_loop_refuses_to_write_a_file_under_another_mapping(queue, tmp_path):
         )
 
 
+@needs_posix
 def test_more_arrays_than_open_files(child):
     child("""
         import resource

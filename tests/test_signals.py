@@ -1,16 +1,15 @@
 """A driver's compiler leaves the program's signal handlers alone, and they leave its builds alone."""
 
 import signal
-import subprocess
-import sys
 import textwrap
 
 import pytest
-from support import Child
+from driver import compile_library
+from support import Child, needs_posix
 
 from clbind._native import library
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+pytestmark = needs_posix
 
 PRELUDE = """
 import os, signal, threading, uuid
@@ -130,7 +129,7 @@ def with_compiler(tmp_path_factory):
             signal(SIGUSR1, inform);
         }
     """)
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "compiler.so", "compiler.c"], cwd=folder, check=True)
+    compile_library(folder / "compiler.so", [folder / "compiler.c"])
     prelude = "import ctypes; from clbind._native.shelter import sheltered\n"
     return Child({}, f"{prelude}take_signals = ctypes.CDLL({str(folder / 'compiler.so')!r}).take_signals")
 

@@ -1,7 +1,5 @@
 """Transfers through page-locked memory, forced here at small sizes on any device."""
 
-import os
-import signal
 import threading
 import time
 
@@ -10,6 +8,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from support import (
+    ctrl_c,
     download,
     driver_of,
     eventually,
@@ -101,7 +100,7 @@ def test_an_interrupted_write_still_completes(staged, monkeypatch):
 
     def interrupted(job, origin, lengths):
         if not any(origin):
-            os.kill(os.getpid(), signal.SIGINT)
+            ctrl_c()
         caught.wait(20)
         copy(job, origin, lengths)
 
@@ -153,7 +152,7 @@ def test_an_interrupted_small_read_keeps_its_landing(staged):
     gate, buffer, back = queue.context.user_event(), queue.context.buffer(0, 4), bytearray()
     queue.fill_buffer(buffer, b"mine", 0, 4, gate)
     with pytest.raises(KeyboardInterrupt):
-        once_gated(queue, 2, os.kill, os.getpid(), signal.SIGINT)
+        once_gated(queue, 2, ctrl_c)
         queue.read_buffer(buffer, True, 0, 4, bytearray())
     assert free_slots(queue) == 3
     gate.set_status(cl.COMPLETE)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import shutil
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -30,6 +32,14 @@ from .stats import Stats, Usage
 _T = TypeVar("_T")
 
 
+def _host_memory() -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its size and then the total
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def _budget(given: int | None, default: int, name: str) -> Usage:
     return Usage(default if given is None else unsigned(given, name))
 
@@ -49,9 +59,7 @@ class Residency:
         self.queue, device = queue, queue.device
         folder = os.path.abspath(default_folder() if directory is None else directory)
         memory = device.global_mem_size
-        host_memory = (
-            os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 8 << 30
-        )
+        host_memory = _host_memory()
         room = shutil.disk_usage(folder).free * 4 // 5
         if lies_in_memory(folder):
             room = min(room, host_memory // 4)

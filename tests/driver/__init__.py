@@ -10,6 +10,8 @@ Use the built library as an ICD (`OCL_ICD_VENDORS=path`) or as the OpenCL librar
 
 import ctypes
 import itertools
+import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -23,10 +25,16 @@ GLX_DISPLAY = 0xD15B1A
 GLX_CONTEXT = 0xC0E7E7
 
 
-def _compile(library, sources, *flags):
+def compile_library(library, sources, *flags):
+    """Make a shared library with the compiler that `CC` names, and return its path."""
+    if os.name != "posix":
+        import pytest
+
+        pytest.skip("the tests' C libraries need a POSIX system")
     library.parent.mkdir(parents=True, exist_ok=True)
     paths = [HERE / source for source in sources]
-    subprocess.run(["cc", "-shared", "-fPIC", "-O2", "-Wall", *flags, *paths, "-o", library], check=True)
+    compiler = shlex.split(os.environ.get("CC", "cc"))
+    subprocess.run([*compiler, "-shared", "-fPIC", "-O2", "-Wall", *flags, *paths, "-o", library], check=True)
     return library
 
 
@@ -34,12 +42,12 @@ def build(folder, *extra_cc_flags):
     """Compile the driver into `folder`, and return the library's path."""
     # Without -Bsymbolic the dispatch table would point at the loader's functions of the same names.
     flags = ["-pthread", "-Wl,-Bsymbolic", f"-I{HERE.parents[1] / 'cdefs'}", *extra_cc_flags]
-    return _compile(Path(folder).resolve() / "libclbind_test_driver.so", SOURCES, *flags)
+    return compile_library(Path(folder).resolve() / "libclbind_test_driver.so", SOURCES, *flags)
 
 
 def build_fake_glx(folder):
     """Compile a `libGL.so.1` into `folder`, and return its path. Once loaded, it answers to that name."""
-    return _compile(Path(folder).resolve() / "libGL.so.1", ["fake_glx.c"], "-Wl,-soname,libGL.so.1")
+    return compile_library(Path(folder).resolve() / "libGL.so.1", ["fake_glx.c"], "-Wl,-soname,libGL.so.1")
 
 
 class Control:

@@ -6,7 +6,7 @@ import time
 import weakref
 
 import pytest
-from support import download, eventually, upload
+from support import download, eventually, needs_posix, upload
 
 import clbind as cl
 
@@ -238,6 +238,7 @@ def test_callbacks_do_not_disturb_calls(ctx, queue, device):
     assert cl.errno() == cl.INVALID_VALUE
 
 
+@needs_posix
 def test_takes_no_signal_and_cuts_no_sleep_short(child):
     code = """
         import ctypes, signal, threading
