@@ -37,10 +37,10 @@ class Pool:
 
     def __init__(self, cap: int) -> None:
         self._cap = cap
-        # Guards the shelves and the counts. The bytes are summed when needed, so Ctrl-C cannot skew them.
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # guards the shelves and the counts
         self._shelves: dict[_Key, deque[_Kept]] = {}  # longest unused first
         self._hits = self._misses = 0
+        self._at_most = 0  # the bytes held. A Ctrl-C can only leave it too high, until the next trim.
 
     @property
     def cap(self) -> int:
@@ -77,30 +77,30 @@ class Pool:
                     excess -= max(key[0], _LEAST_COST)
                 if not shelf:
                     self._shelves.pop(key, None)
+            self._at_most = self._held(_LEAST_COST)
 
-    def _give(self, buffer: Buffer, size: int, flags: int, stranger: QueueState | None) -> None:
-        if max(size, _LEAST_COST) <= self._cap:
-            end = stranger.end() if stranger else None
-            key, spare = (size, flags, end is not None), deque[_Kept]()
+    def _give(self, buffer: Buffer, size: int, flags: int, end: EventState | None) -> None:
+        if (cost := size if size > _LEAST_COST else _LEAST_COST) <= self._cap:
+            key = size, flags, end is not None
             with self._lock:
-                shelf = self._shelves.pop(key, spare)
-                shelf.append((buffer, end))
-                self._shelves[key] = shelf
-            self._trim(self._cap)
+                self._at_most += cost
+                if (shelf := self._shelves.pop(key, None)) is None:
+                    shelf = deque()
+                self._shelves.setdefault(key, shelf).append((buffer, end))
+            if self._at_most > self._cap:
+                self._trim(self._cap)
 
     def _reuse(self, size: int, flags: int) -> Buffer | None:
         with self._lock:
-            key = size, flags, False
-            if shelf := self._shelves.get(key):
+            if shelf := self._shelves.get((size, flags, False)):
                 buffer = shelf.pop()[0]
-            elif (shelf := self._shelves.get(key := (size, flags, True))) and _has_ended(shelf):
+            elif (shelf := self._shelves.get((size, flags, True))) and _has_ended(shelf):
                 buffer = shelf.popleft()[0]
             else:
                 self._misses += 1
                 return None
             self._hits += 1
-            if not shelf:
-                self._shelves.pop(key, None)
+            self._at_most -= size if size > _LEAST_COST else _LEAST_COST
             return buffer
 
     def _take(self, queue: Queue, size: int, flags: int) -> tuple[Buffer, int]:

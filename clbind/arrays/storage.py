@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from .._api import Buffer, OpenCLError, Queue
-from .._lowlevel import BARRIER, EventState, QueueState, foreign, state_of
+from .._lowlevel import BARRIER, EventState, QueueState, foreign, state_of, unwrap
 from .pool import Pool, memory_pool
 from .watcher import Watcher
 
@@ -20,21 +20,22 @@ class Storage:
     """One buffer, which the pool gives unless the caller does."""
 
     pool: Pool | None = None  # where the buffer goes afterwards; nowhere once others may hold it
+    watcher: Watcher | None = None
+    _handovers: tuple[tuple[QueueState, EventState], ...] = ()
     _is_finalizing = staticmethod(sys.is_finalizing)
 
     def __init__(self, queue: Queue, nbytes: int, flags: int = 0, buffer: Buffer | None = None) -> None:
+        state = unwrap(queue, QueueState, "the queue", "clCreateBuffer")
         if buffer:
-            pool, size = None, buffer.size
+            pool, size, self.context = None, buffer.size, state_of(buffer).context
         else:
-            buffer, size = (pool := memory_pool(queue))._take(queue, nbytes or 1, flags)
+            pool, self.context = state.attachments.get(Pool) or memory_pool(queue), state.context
+            buffer, size = pool._take(queue, nbytes or 1, flags)
         self.buffer, self.size = buffer, size
         self.views: set[object] = set()  # a weak reference to each live view
-        self.watcher: Watcher | None = None
         # Held from `on` until the commands that follow it are enqueued, which makes them one step.
         self.lock = threading.RLock()
-        self._home = self._last = state_of(queue)  # the pool's queue, and the one that used it last
-        self.context = state_of(buffer).context
-        self._handovers: tuple[tuple[QueueState, EventState], ...] = ()
+        self._home = self._last = state  # the pool's queue, and the one that used it last
         self.nbytes, self.flags, self.pool = nbytes, flags, pool
 
     def on(self, queue: Queue) -> Buffer:
@@ -65,13 +66,14 @@ class Storage:
             return action(*arguments)
 
     def __del__(self) -> None:
-        is_unordered = (
-            self.pool and self._handovers and any(b.held or b.cancelled for _, b in self._handovers)
-        )
-        if self.pool and not is_unordered and not self._is_finalizing():
-            stranger = None if self._last is self._home else self._last
+        if not self.pool or self._is_finalizing():
+            return
+        if self._last is self._home and not self._handovers:
+            self.pool._give(self.buffer, self.size, self.flags, None)
+        elif not any(barrier.held or barrier.cancelled for _, barrier in self._handovers):
             with suppress(OpenCLError):
-                self.pool._give(self.buffer, self.size, self.flags, stranger)
+                end = None if self._last is self._home else self._last.end()
+                self.pool._give(self.buffer, self.size, self.flags, end)
 
 
 def one_step(storages: list[Storage], action: Callable[..., _T], arguments: tuple[object, ...]) -> _T:
