@@ -121,7 +121,9 @@ class Event(Child):
             raise state.failure(status)
 
     def __await__(self) -> Generator[Any, None, None]:
-        return wait_for_events_async(self).__await__()
+        state = unwrap(self, EventState, "", "clWaitForEvents")
+        if status := (yield from waits.await_status(state).__await__()):
+            raise state.failure(status)
 
     @overload
     def cb(self, status_type: Callable[[Event, int], object], /) -> None: ...

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 
-from .._native.extension import Pointer, address_of, ffi, lib
+from .._native.extension import Pointer, ffi, lib
 from .._schedule.commands import HostPart
 
 _MOST_COMPARED = 64
@@ -18,23 +18,26 @@ _landings: dict[int, range] = {}  # those of `reads` that go through a slot
 
 
 class Incoming:
-    """Lists addresses for as long as it lives."""
+    """Lists the addresses of a read for as long as it lives, and keeps `memory`, which keeps them valid."""
 
-    def __init__(self, pointer: Pointer, size: int, table: dict[int, range] = reads) -> None:
-        self._table, start = table, address_of(pointer)
-        table[id(self)] = range(start, start + size)
+    _tables: tuple[dict[int, range], ...] = ()
+
+    def __init__(self, addresses: range, memory: object, *, lands: bool = False) -> None:
+        self._memory, self._tables = memory, (reads, _landings) if lands else (reads,)
+        for table in self._tables:
+            table[id(self)] = addresses
 
     def __del__(self) -> None:
-        self._table.pop(id(self), None)
+        for table in self._tables:
+            table.pop(id(self), None)
 
 
-def is_awaited(pointer: Pointer, size: int, is_taken_early: bool) -> bool:
+def is_awaited(addresses: range, is_taken_early: bool) -> bool:
     """Whether a transfer of this memory could overtake a read into it."""
-    table = reads if is_taken_early else _landings
+    table, start, stop = reads if is_taken_early else _landings, addresses.start, addresses.stop
     if not table or len(table) > _MOST_COMPARED:
         return bool(table)
-    start = address_of(pointer)
-    return any(each.start < start + size and start < each.stop for each in table.copy().values())
+    return any(each.start < stop and start < each.stop for each in table.copy().values())
 
 
 class Landing(HostPart):
@@ -42,13 +45,12 @@ class Landing(HostPart):
 
     works_after = True
 
-    def __init__(self, slot: Pointer, pointer: Pointer, size: int, memory: object) -> None:
-        self.memory = slot, memory, Incoming(pointer, size, _landings)
-        self._address, self._size = ffi.cast("char *", pointer), size  # `memory` keeps it valid.
+    def __init__(self, slot: Pointer, addresses: range, memory: object) -> None:
+        self.memory, self._addresses = (slot, Incoming(addresses, memory, lands=True)), addresses
         self._lock = threading.RLock()  # so that no thread still copies when another reports the end
 
     def after(self, status: int) -> None:
         with self._lock:
             if (memory := self.memory) and not status:
-                lib.memcpy(self._address, memory[0], self._size)
+                lib.memcpy(ffi.cast("char *", self._addresses.start), memory[0], len(self._addresses))
             super().after(status)

@@ -16,7 +16,7 @@ SLOT_SIZE = 1 << 20
 MOST_SLABS, _SLOTS_PER_SLAB = 4, 4
 
 
-def page_locked(queue: QueueState, size: int) -> Pointer:
+def page_locked(queue: QueueState, size: int, *, for_caller: bool = True) -> Pointer:
     """`size` bytes of page-locked host memory, which live as long as the pointer."""
     context, key = queue.context, object()
     # These handles keep the driver's context alive. Its state must not be kept: that holds such pointers.
@@ -30,13 +30,15 @@ def page_locked(queue: QueueState, size: int) -> Pointer:
         enqueue(own_queue, memory, pointer, 0, nothing, False)
 
     pointer = ffi.gc(ffi.cast("char *", address), unmap)
-    pinned[key] = range(address, address + size)
+    if for_caller:
+        pinned[key] = range(address, address + size)
     return pointer
 
 
 def is_locked(queue: QueueState, pointer: Pointer) -> bool:
+    """Whether a caller's memory is page-locked."""
     address = address_of(pointer)
-    return any(address in addresses for addresses in queue.context.pinned.copy().values())
+    return queue.has_own_memory and any(address in each for each in queue.context.pinned.copy().values())
 
 
 class Slots:
@@ -63,7 +65,7 @@ class Slots:
 
     def grow(self, queue: QueueState) -> None:
         with suppress(OpenCLError):  # Such memory is scarce, and the direct path needs none.
-            self._slabs.append(slab := page_locked(queue, _SLOTS_PER_SLAB * SLOT_SIZE))
+            self._slabs.append(slab := page_locked(queue, _SLOTS_PER_SLAB * SLOT_SIZE, for_caller=False))
             self.free += [slab + index * SLOT_SIZE for index in range(_SLOTS_PER_SLAB)]
             self._may_grow = len(self._slabs) < MOST_SLABS
 

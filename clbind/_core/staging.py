@@ -65,6 +65,16 @@ def _copy(chunk: Pointer, start: Pointer, rows: Rectangle, lengths: Triple, *, t
     np.copyto(*((packed, spread) if to_chunk else (spread, packed)))
 
 
+def _share(transfers: int) -> int:
+    """The threads for each of so many transfers. Pieces of one that run at once contend in the driver."""
+    return max(COPIERS // transfers, 1)
+
+
+def _share_anew() -> None:
+    for each in _under_way if len(_under_way) <= COPIERS else ():  # Beyond that, each keeps one thread.
+        each.fit_lanes()
+
+
 class Staged(HostPart):
     """A read or a write that the mover's threads do piece by piece, so that transfers share them evenly.
 
@@ -85,36 +95,47 @@ class Staged(HostPart):
     def start(self, finish: Callable[[OpenCLError | None], None]) -> None:
         size, queue = self.rows.size, self._queue
         queue.context.check_unmapped([self._use], self._kind.routine)
-        # Threads contend in the driver. A lone transfer gains from a few, and others from large pieces.
-        alone = max(min(-(-3 * size // CHUNK_SIZE), 4), 4 * size // (3 * CHUNK_SIZE))
-        self._lanes = lanes = min(COPIERS, -(-size // CHUNK_SIZE) if _under_way else alone)
+        self._side_queue, self._finish = queue.side_queue(), finish
+        # A lone transfer gains from a few threads at any size, and from all only once each has a chunk.
+        self._widest = min(COPIERS, max(min(-(-3 * size // CHUNK_SIZE), 4), 4 * size // (3 * CHUNK_SIZE)))
+        lanes = min(self._widest, _share(len(_under_way) + 1))
         count = lanes * -(-size // (lanes * CHUNK_SIZE))  # as many for each thread
         self._pieces = deque(pieces(self.rows.lengths, min(size // count + 2 * _GRAIN, CHUNK_SIZE)))
-        self._side_queue, self._finish = queue.side_queue(), finish
-        for _ in range(lanes):
-            workers.mover.submit(self._run_lane)
+        self._lanes: set[int] = set()
         _under_way.add(self)
+        self.fit_lanes()
+        _share_anew()
 
-    def _run_lane(self) -> None:
+    def fit_lanes(self) -> None:
+        """Run as many lanes as its share of the threads allows. Any others end after their piece."""
+        self._width = min(self._widest, _share(len(_under_way)))
+        for lane in set(range(min(self._width, len(self._pieces)))) - self._lanes:
+            self._lanes.add(lane)
+            workers.mover.submit(self._run_lane, lane)
+
+    def _run_lane(self, lane: int) -> None:
         try:
             self._queue.await_host_work()
-            while not self._refusal:
+            while lane < self._width:
                 self._move(*self._pieces.popleft())
                 if self._pieces and workers.mover.has_backlog:
-                    workers.mover.submit(self._run_lane)
+                    workers.mover.submit(self._run_lane, lane)
                     return
         except IndexError:
             pass  # No piece is left.
         except Exception as failure:
             self._refusal = as_refusal(failure)
-        scheduler.post(self._end_lane)
+            self._pieces.clear()
+        scheduler.post(self._end_lane, lane)
 
-    def _end_lane(self) -> None:
-        self._lanes -= 1
+    def _end_lane(self, lane: int) -> None:
+        self._lanes.remove(lane)
+        self.fit_lanes()
         if not self._lanes:
             _under_way.remove(self)
             self._finish(self._refusal)
             del self._finish  # It holds the command, and so this.
+            _share_anew()
 
     def _move(self, origin: Triple, lengths: Triple) -> None:
         (memory, _, writes), rows, context = self._use, self.rows, self._queue.context
@@ -140,6 +161,6 @@ class Staged(HostPart):
         queue = self._queue
         own_queue = queue.context.private_queue(queue.device) if queue.quirks.spins_after_shared_waits else 0
         try:
-            return page_locked(queue, CHUNK_SIZE), own_queue
+            return page_locked(queue, CHUNK_SIZE, for_caller=False), own_queue
         except OpenCLError:  # Page-locked memory is scarce.
             return ffi.new("char[]", CHUNK_SIZE), own_queue

@@ -47,81 +47,82 @@ def transfer(
     memory, _, writes = use
     if memory.host_access:
         memory.check_host_access(writes, kind.routine)
-    locked = size > SMALL and queue.has_own_memory and pinned.is_locked(queue, pointer)
+    locked = size > SMALL and bool(queue.context.pinned) and pinned.is_locked(queue, pointer)
     stages = queue.stages and not locked
+    fits_a_slot = stages and not rows and size <= pinned.SLOT_SIZE
     is_next = not (wait or queue.is_holding)  # whether only the driver has commands ahead of it
 
-    if blocking and is_next and queue.waits_in_driver and size <= BRIEF_TRANSFER:
-        idle = queue.is_idle and not queue.shared
-        if not queue.stages or (idle if locked else _suits_the_drivers_wait(use, size, idle, rows)):
-            if not idle:
-                queue.finish()
-            elif keepalive.pending:
-                keepalive.sweep()
-            if done := step(queue.run_blocking, kind, (memory.handle, True, *place, pointer), (use,), size):
-                memory.may_upload = False
-                queue.raise_refusal()
-                return done  # type: ignore[no-any-return]
-
-    fits_a_slot = stages and not rows and size <= pinned.SLOT_SIZE
+    if blocking and is_next and _prepare_drivers_wait(queue, use, size, stages, fits_a_slot):
+        arguments = memory.handle, True, *place, pointer
+        if done := step(queue.run_blocking, kind, arguments, (use,), size):
+            memory.may_upload = False
+            queue.raise_refusal()
+            return done  # type: ignore[no-any-return]
     if blocking and fits_a_slot and not writes and (slot := pinned.slots_of(queue).take(queue)):
         done = _run(queue, kind, use, True, (*place, slot), HostPart(slot), size, wait, step)
         ffi.memmove(pointer, slot, size)
         return done
 
-    if mapping := _mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
+    start = address_of(pointer)
+    addresses = range(start, start + (rows.stop if rows else size))
+    if mapping := queue.context.mapped_ranges and _mapping_at(queue, start):
         # A view would keep the caller from enqueueing the unmap command.
-        kept, data, address = mapping, mapping, ffi.cast("char *", pointer)
+        kept, data, pointer = mapping, mapping, ffi.cast("char *", pointer)
     else:
-        kept, address = host.keepalive(pointer, data), pointer
-    span = rows.stop if rows else size
-    must_wait = bool(incoming.reads) and incoming.is_awaited(pointer, span, writes and not locked)
-    if must_wait and not writes:  # A program that reads into the same memory again and again would crawl.
-        queue.attachments[incoming.Landing] = False
-    if mapping and writes and queue.has_own_memory and mapping.is_arriving:
-        must_wait = True
-    if queue.has_own_memory and not (writes or blocking):
-        kept = kept, incoming.Incoming(pointer, span)
-
-    part: HostPart
+        kept = host.keepalive(pointer, data)
+    must_wait = _could_overtake(queue, addresses, writes, locked, mapping)
     may_bounce = fits_a_slot and is_next and not (blocking or mapping or must_wait)
-    if stages and size > LARGEST_DIRECT:
-        rows = rows or Rectangle((0, 0, 0), (size, 1, 1), 0, 0, "the data", kind.routine)
-        part = staging.Staged(queue, kind, use, place, rows, address, kept)
-    elif may_bounce and (bounce := _bounced(queue, writes, pointer, size, kept)):
-        part, address = bounce
+    if may_bounce and (slot := _slot(queue, writes, size)):
+        if writes:
+            lib.memcpy(slot, pointer, size)
+        part, pointer = HostPart(slot) if writes else incoming.Landing(slot, addresses, kept), slot
     else:
-        part = HostPart(kept)
-        part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > LARGEST_DIRECT)
+        if queue.has_own_memory and not (writes or blocking):
+            kept = incoming.Incoming(addresses, kept)
+        if stages and size > LARGEST_DIRECT:
+            rows = rows or Rectangle((0, 0, 0), (size, 1, 1), 0, 0, "the data", kind.routine)
+            part = staging.Staged(queue, kind, use, place, rows, pointer, kept)
+        else:
+            part = HostPart(kept)
+            part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > LARGEST_DIRECT)
     if not writes:
         part.brings = data
-    done = _run(queue, kind, use, blocking, (*place, address), part, size, wait, step)
+    done = _run(queue, kind, use, blocking, (*place, pointer), part, size, wait, step)
     if mapping:
         mapping.note_transfer(done)
     return done
 
 
-def _bounced(
-    queue: QueueState, writes: bool, pointer: Pointer, size: int, kept: object
-) -> tuple[HostPart, Pointer] | None:
-    """The host's part of a transfer through a page-locked slot, and that slot, if it pays and one is free."""
-    pays = size > SMALL if writes else queue.attachments.get(incoming.Landing, True)
-    # Another library could use the memory unseen.
-    if not pays or queue.context.shares_queues or not (slot := pinned.slots_of(queue).take(queue)):
-        return None
-    if not writes:
-        return incoming.Landing(slot, pointer, size, kept), slot
-    lib.memcpy(slot, pointer, size)
-    return HostPart(slot), slot
-
-
-def _suits_the_drivers_wait(use: Use, size: int, idle: bool, rows: Rectangle | None) -> bool:
-    """That wait needs an idle queue, so on a GPU a small transfer behind other commands is polled."""
-    if size >= staging.SMALLEST_TRANSFER:
+def _prepare_drivers_wait(queue: QueueState, use: Use, size: int, stages: bool, fits_a_slot: bool) -> bool:
+    """Whether a blocking transfer had best let the driver wait. If so, the commands ahead end first."""
+    if not queue.waits_in_driver or size > BRIEF_TRANSFER or (stages and size >= staging.SMALLEST_TRANSFER):
         return False
-    if rows or use[0].may_upload or size > pinned.SLOT_SIZE:
+    (memory, _, writes), idle = use, queue.is_idle and not queue.shared
+    if fits_a_slot and not memory.may_upload:  # Behind other commands, polling saves a round trip.
+        suits = (idle or size > SMALL) if writes else (idle and size <= SMALL)
+    else:
+        suits = idle or stages or not queue.stages
+    if suits and not idle:
+        queue.finish()
+    elif suits and keepalive.pending:
+        keepalive.sweep(queue)
+    return suits
+
+
+def _could_overtake(queue: QueueState, addresses: range, writes: bool, locked: bool, mapping: Any) -> bool:
+    """Whether a transfer could use host memory before an earlier command has filled it."""
+    if incoming.reads and incoming.is_awaited(addresses, writes and not locked):
+        if not writes:  # A program that reads into the same memory again and again would crawl.
+            queue.attachments[incoming.Landing] = False
         return True
-    return idle or size > SMALL if use[2] else idle and size <= SMALL
+    return bool(mapping and writes and queue.has_own_memory and mapping.is_arriving)
+
+
+def _slot(queue: QueueState, writes: bool, size: int) -> Pointer | None:
+    """A page-locked slot for a transfer that does not block, if that pays and one is free."""
+    pays = size > SMALL if writes else queue.attachments.get(incoming.Landing, True)
+    # Another library could use the caller's memory unseen.
+    return pinned.slots_of(queue).take(queue) if pays and not queue.context.shares_queues else None
 
 
 def _run(
@@ -149,10 +150,10 @@ def _run(
     return done
 
 
-def _mapping_at(queue: QueueState, pointer: Pointer) -> Any:
+def _mapping_at(queue: QueueState, address: int) -> Any:
     """The mapping that host memory lies in, if any."""
     for mapped in queue.context.mapped_ranges.copy().values():
-        if (mapping := mapped.mapping()) and mapping.shows(address_of(pointer)):
+        if (mapping := mapped.mapping()) and mapping.shows(address):
             return mapping
     return None
 

@@ -64,6 +64,7 @@ class EventState(State, Progress):
     noun, invalid = "Event", c.INVALID_EVENT
     query, retain, release = lib.clGetEventInfo, lib.clRetainEvent, lib.clReleaseEvent
 
+    queue: QueueState | None
     held: Any = None  # its place in the backlog, until the driver has the command
     host: HostPart | None = None
     cancelled = False  # whether it failed before it reached the driver

@@ -95,6 +95,7 @@ def fail(first: Held, status: int, when: int, refusal: OpenCLError | None = None
         if held.early and event.host:  # Drivers leak if it fails there, so it runs and is undone in its turn.
             held.early = event.host.undo(held.own_queue) or held.early[0], held.early[1]
         event.end(status)
+        watcher.unpark(event)
         ended.append(event)
         for each in wait:  # It keeps its place behind those that it follows, but waits for nothing else.
             _unblock(held, each)
@@ -117,7 +118,7 @@ def _release(held: Held, handle: int = 0) -> None:
     event.handle, event.held = handle, None
     if event.host:
         keepalive.hold(event)
-    watcher.expect(event)
+    watcher.unpark(event)
     for each in held.followers:
         _unblock(each, held)
     for each in held.waiters:
@@ -149,7 +150,7 @@ def _send(queue: QueueState, held: Held) -> None:
     host = held.event.host
     if held.early or (held.command and (held.latch or (host and host.takes_its_turn))):
         if not (held.turn or queue.has_completed(held.event.covers - 1)):
-            held.turn = places.turn_of(queue, held)
+            held.turn = places.turn_of(queue, held.sweeps)
         _await_turn(held, [*filter(None, [held.turn]), *held.wait])
     else:
         _release(held, queue.send(queue.handle, *held.command[:3], held.wait) if held.command else 0)

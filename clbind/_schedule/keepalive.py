@@ -41,28 +41,41 @@ def snapshot() -> list[Any]:
     return [event for events in pending.copy().values() for event in events.copy()]
 
 
-def sweep() -> None:
-    """Let go for every command that has ended. Call this before a program learns of any end."""
-    for queue, events in pending.copy().items():
-        if queue and queue.in_order:
-            while (event := _oldest(events)) and _has_ended(event):
+def sweep(source: Source | None = None) -> None:
+    """Let go for the commands that have ended. Call this before a program learns of any end.
+
+    If that end is on the queue `source`, it tells nothing of the queues that this never waits for.
+    """
+    if source is None or source.follows_others:
+        for queue, events in pending.copy().items():
+            _sweep_queue(queue, events)
+    elif (own := pending.get(source)) is not None:
+        _sweep_queue(source, own)
+
+
+def _sweep_queue(queue: Source | None, events: deque[Watchable]) -> None:
+    if queue and queue.in_order:
+        while (event := _oldest(queue, events)) and _has_ended(event):
+            _drop(events, event)
+    else:
+        for event in events.copy():
+            if _has_ended(event):
                 _drop(events, event)
-        else:
-            for event in events.copy():
-                if _has_ended(event):
-                    _drop(events, event)
-        with _lock:
-            if not events and pending.get(queue) is events:
-                del pending[queue]
+        _oldest(queue, events)
 
 
 def _has_ended(event: Watchable) -> bool:
-    return event.poll() <= 0 and event.final <= 0  # A query that fails tells nothing.
+    return event.final <= 0 or (event.poll() <= 0 and event.final <= 0)  # A query that fails tells nothing.
 
 
-def _oldest(events: deque[Watchable]) -> Watchable | None:
+def _oldest(queue: Source | None, events: deque[Watchable]) -> Watchable | None:
+    """The first of a queue's events. With none left, the queue leaves `pending`."""
     with _lock:
-        return events[0] if events else None
+        if events:
+            return events[0]
+        if pending.get(queue) is events:
+            del pending[queue]
+        return None
 
 
 def _drop(events: deque[Watchable], event: Watchable) -> None:

@@ -15,7 +15,10 @@ class Loop:
     """An asyncio loop or a trio run, with the callbacks that wait for it."""
 
     def __init__(self, native: Any) -> None:
+        import anyio.lowlevel
+
         self.native = native
+        self.checkpoint, self.new_event = anyio.lowlevel.checkpoint, anyio.Event
         self.thread = threading.get_ident()
         self.calls: deque[Any] = deque()
         self.told_at = 0.0  # when it was asked to run the calls, until it starts to

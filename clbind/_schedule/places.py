@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from .queues import QueueState
 
 
-def turn_of(queue: QueueState, held: Held) -> EventState:
-    """An event for all that the driver would run ahead of the command, if it got that now."""
+def turn_of(queue: QueueState, sweeps: bool) -> EventState:
+    """An event for all that the driver would run ahead of a command, if it got that now."""
     context, function = queue.context, MARKER.function
     arguments: tuple[Any, ...]
-    if held.sweeps or queue.in_order:
+    if sweeps or queue.in_order:
         arguments = 0, NULL
     elif queue.quirks.markers_pass_barriers:
         spare = context.own_memory(call(lib.clCreateBuffer, context.handle, c.MEM_READ_WRITE, 1, NULL))
@@ -32,6 +32,6 @@ def turn_of(queue: QueueState, held: Held) -> EventState:
 def keep_place(queue: QueueState, held: Held) -> None:
     """Make another library's later commands wait for a held one."""
     if not queue.quirks.runs_in_caller:  # Oclgrind would spin.
-        held.turn = held.turn or turn_of(queue, held)
+        held.turn = held.turn or turn_of(queue, held.sweeps)
         held.latch = own_event(call(lib.clCreateUserEvent, queue.context.handle))
         queue.send(queue.handle, BARRIER if held.fences else MARKER, (), (), also_wait=[held.latch])

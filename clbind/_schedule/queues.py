@@ -65,6 +65,7 @@ class QueueState(State):
         self.key = object()  # stands for the queue in caches that must not keep it alive
         self.attachments: dict[object, Any] = {}  # what the layers above keep for it
         self.shared = False  # whether another library may enqueue unseen
+        self.follows_others = False  # whether a command of it may ever have waited for another queue's
 
         # Guards the count and the backlog, and gives commands their order. No call that waits runs under it.
         self._lock = threading.RLock()
@@ -137,17 +138,21 @@ class QueueState(State):
         return self.enqueue(MARKER, wait=wait)  # type: ignore[return-value]
 
     def wait_list(self, events: Sequence[object], routine: str) -> list[EventState]:
-        """The states of a caller's events, less each `None`. They must belong to the queue's context."""
-        states = event_states(events, routine, c.INVALID_EVENT_WAIT_LIST)
-        for state in states:
+        """The states of a caller's events, less each `None` and those that the queue's order covers."""
+        states = []
+        for state in event_states(events, routine, c.INVALID_EVENT_WAIT_LIST):
             if state.queue is not self and state.context is not self.context:
                 raise foreign(state, "an event to wait for", routine)
+            if state.queue is not self or not self.in_order or state.held or state.final < 0:
+                states.append(state)
         return states
 
     def _start_others(self, wait: Sequence[EventState], kind: Kind) -> bool:
         """Flush the other queues of a wait list. Returns whether the list holds a command back."""
         gated = False
         for event in wait:
+            if event.queue is not self:
+                self.follows_others = True
             if isinstance(event, UserEventState):
                 event.expect_watchers()
                 status = event.poll()
@@ -276,7 +281,7 @@ class QueueState(State):
         """In a command's turn, let end what the driver's order does not cover."""
         with self._blocking_call:  # which began before the first held command came
             pass
-        keepalive.sweep()
+        keepalive.sweep(self)
 
     # The backlog
 
@@ -310,7 +315,7 @@ class QueueState(State):
         return int(self.handle)
 
     def _share(self) -> None:
-        self.context.shares_queues = True
+        self.context.shares_queues = self.follows_others = True
         awaited = [event.export() for event in unfinished_on_host(self.context)]
         with self._lock:
             if self._held and not scheduler.is_mine():  # One came meanwhile. Only the scheduler may see it.
@@ -404,7 +409,7 @@ class QueueState(State):
         while (end := self.end()) and not self._is_finished(end, waits.wait_status(end, deadline)):
             pass
         if keepalive.pending:
-            keepalive.sweep()
+            keepalive.sweep(self)
         self.raise_refusal()
 
     async def finish_async(self) -> None:

@@ -6,7 +6,7 @@ from time import perf_counter
 from .._native import constants as c
 from . import keepalive, scheduler
 from .loops import running_loop
-from .watcher import Action
+from .watcher import Action, Source
 
 _LOOP_SPIN = 50e-6  # as long as the hand-over between threads that it may save
 # A sleeper looks for itself this often, in case the scheduler is held up. Windows cannot interrupt a lock.
@@ -21,6 +21,7 @@ class Progress:
     """Work that ends with a status: a command, or a job of a background thread."""
 
     final = c.QUEUED  # the status, once it is known to be complete or failed
+    queue: Source | None = None
 
     def poll(self, until: float = 0.0) -> int:
         """The status, polled for an end `until` a `perf_counter` time."""
@@ -54,7 +55,7 @@ def wait_status(work: Progress, deadline: float = inf, spin: float = 0.0) -> int
     if status > 0:
         status = _sleep_through(work, deadline)
     if keepalive.pending:
-        keepalive.sweep()
+        keepalive.sweep(work.queue)
     return status
 
 
@@ -76,23 +77,20 @@ def _sleep_through(work: Progress, deadline: float) -> int:
 
 async def await_status(work: Progress) -> int:
     """Await the end of the work, and return its status."""
-    from anyio import Event
-    from anyio.lowlevel import checkpoint
-
     if (loop := running_loop()) is None:
         raise RuntimeError("awaiting OpenCL work needs a running asyncio or trio loop")
     worth = work.start() if work.final > 0 else 0.0
-    await checkpoint()  # Other tasks get their turn while the command runs.
+    await loop.checkpoint()  # Other tasks get their turn while the command runs.
     if (status := work.poll()) > 0 and worth and loop.polling_until < (now := perf_counter()):
         # Polling between the loop's tasks saves waking two threads.
         loop.polling_until = now + worth
         status = work.poll(now + _LOOP_SPIN)
         while status > 0 and perf_counter() < now + worth:
-            await checkpoint()
+            await loop.checkpoint()
             status = work.poll()
         loop.polling_until = 0.0
     if status > 0:
-        done, outcome = Event(), []
+        done, outcome = loop.new_event(), []
 
         def wake(status: int) -> None:
             outcome.append(status)
@@ -106,5 +104,5 @@ async def await_status(work: Progress) -> int:
                 work.unwatch(wake)
         status = outcome[0]
     if keepalive.pending:
-        keepalive.sweep()
+        keepalive.sweep(work.queue)
     return status

@@ -22,6 +22,7 @@ class Source(Protocol):
     """What the watcher needs of a queue."""
 
     in_order: bool
+    follows_others: bool
     late_callbacks: bool
 
 
@@ -30,6 +31,7 @@ class Watchable(Protocol):
 
     handle: int
     final: int
+    held: object
 
     @property
     def queue(self) -> Source | None: ...
@@ -74,6 +76,7 @@ class _Watch:
 
 burst = _Burst()
 _watches: dict[Watchable, _Watch] = {}
+_parked: dict[Watchable, dict[Action, int]] = {}  # for held events, which change only on this thread
 _by_queue: dict[Source | None, OrderedDict[Watchable, None]] = {}  # oldest first
 _round: list[Watchable] = []  # the events that the current scan has yet to ask about, next last
 _stirred = 0.0  # when a completion last became likely
@@ -82,18 +85,34 @@ _last_pause = 0.0
 
 def add(event: Watchable, status: int, action: Action) -> None:
     """Call `action` with `status` once the event has reached it, or with its code if it fails."""
+    if event.held and event.final > 0:
+        _parked.setdefault(event, {})[action] = status
+    else:
+        _file(event, status, action)
+        if not burst.is_on():
+            expect(event)
+
+
+def _file(event: Watchable, status: int, action: Action) -> None:
     if (watch := _watches.get(event)) is None:
         watch = _watches[event] = _Watch()
         if event.queue not in _by_queue:
             _by_queue[event.queue] = OrderedDict()
         _by_queue[event.queue][event] = None
     watch.actions[action], watch.earliest = status, max(watch.earliest, status)
-    if not burst.is_on():
-        expect(event)
+
+
+def unpark(event: Watchable) -> None:
+    """Begin to poll an event that was held, and has now been sent or has failed."""
+    for action, status in _parked.pop(event, {}).items():
+        _file(event, status, action)
+    expect(event)
 
 
 def remove(event: Watchable, action: Action) -> None:
     """Forget an action, if it has not run."""
+    if (actions := _parked.get(event)) and actions.pop(action, None) is not None and not actions:
+        del _parked[event]
     if (watch := _watches.get(event)) and watch.actions.pop(action, None) is not None and not watch.actions:
         notices.forget(watch.hint, None)
         del _watches[event], _by_queue[event.queue][event]
@@ -102,11 +121,12 @@ def remove(event: Watchable, action: Action) -> None:
 
 
 def watched() -> list[Watchable]:
-    return list(_watches)
+    return [*_watches, *_parked]
 
 
 def forget_all() -> None:
     _watches.clear()
+    _parked.clear()
     _by_queue.clear()
     _round.clear()
 

@@ -14,6 +14,7 @@ import clbind as cl
 from clbind._core import incoming, transfers
 from clbind._core.launch.launcher import Launcher
 from clbind._native import host, library
+from clbind._native.extension import address_of
 from clbind._native.states import Registry
 from clbind._schedule import keepalive, scheduler, workers
 from clbind._schedule.pipe import Pipe
@@ -105,7 +106,8 @@ def test_a_sweep_loses_no_running_command():
 def test_a_slot_is_not_copied_out_after_its_read_was_reported():
     def scenario():
         slot, back = host.readable(b"slot"), bytearray(4)
-        landing = incoming.Landing(slot, host.writable(back, 4), 4, None)
+        start = address_of(host.writable(back, 4))
+        landing = incoming.Landing(slot, range(start, start + 4), None)
 
         def learn_and_reuse():
             landing.after(cl.COMPLETE)
