@@ -20,9 +20,9 @@ from .pinned import page_locked
 
 # Measured on an H100: one thread copies at half the direct path's speed, and each piece costs about 100 us.
 COPIERS = workers.MOVERS
-CHUNK_SIZE = 4 << 20
-SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize  # for a caller that may block in the driver
 _GRAIN = 48  # which the size of every pixel divides
+CHUNK_SIZE = (4 << 20) + -(4 << 20) % _GRAIN  # Rounding down would leave round sizes a tiny last piece.
+SMALLEST_TRANSFER = 16 << 20 if COPIERS >= 4 else sys.maxsize  # for a caller that may block in the driver
 _under_way: set[Staged] = set()  # The scheduler keeps it.
 
 Place: TypeAlias = tuple[Any, ...]  # the driver's arguments between the blocking flag and the pointer
