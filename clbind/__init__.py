@@ -20,6 +20,8 @@ _LAZY = {
     ".tools.trace": "trace",
     ".tuning.patterns": "Pattern",
     ".tuning.tune": "Tuned tune",
+    ".xp.fusion": "fuse",
+    ".xp.snippets": "elementwise reduction",
 }
 
 if _typing.TYPE_CHECKING:
@@ -45,6 +47,9 @@ if _typing.TYPE_CHECKING:
     from .tuning.patterns import Pattern as Pattern
     from .tuning.tune import Tuned as Tuned
     from .tuning.tune import tune as tune
+    from .xp.fusion import fuse as fuse
+    from .xp.snippets import elementwise as elementwise
+    from .xp.snippets import reduction as reduction
 else:
 
     def __getattr__(name: str) -> object:

@@ -6,12 +6,12 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
 
-from .._api import Buffer, Event, Queue
+from .._api import Buffer, Event, Queue, default_queue
 from .._lowlevel import (
     ACCESS_BITS,
     BufferState,
@@ -29,16 +29,21 @@ from .._lowlevel import (
     write_buffer,
 )
 from .._lowlevel import constants as c
-from . import copying, launching, layouts
+from . import copying, launching, layouts, operators
 from .copying import Place
 from .dtypes import DType, HostArray, storable
 from .host import beside_loop, bytes_to_convert, check_destination, converted, delivered, in_c_order
 from .layouts import Layout, Shape
+from .operators import Operators
 from .storage import Storage
 from .watcher import Watcher
 
 _T = TypeVar("_T")
 _SMALL_SPAN = 256 << 10  # Up to here, downloading the gaps of a view is quicker than gathering it.
+_PICKLE_FORMAT = 1
+HOST_IN_DLPACK, _OPENCL_IN_DLPACK = (1, 0), (4, 0)
+_HAS_VERSIONED_DLPACK = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+_PICKERS = Operators, np.ndarray, list, tuple, bool, np.bool_
 
 
 def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
@@ -47,22 +52,7 @@ def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:
     return layouts.checked_shape(shape) + kind.shape, kind.base
 
 
-class Incomparable:
-    """Refuses comparisons, where Python's own would compare identities. Sets and dicts still do that."""
-
-    __slots__ = ()
-
-    def _refuse_comparison(self, other: object) -> NoReturn:
-        raise TypeError(
-            f"{self!r} cannot be compared; compare its elements on the host, as in array.get() == other, "
-            "or test identity with `is`"
-        )
-
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
-    __hash__ = object.__hash__
-
-
-class Array(DeviceArray, Incomparable):
+class Array(DeviceArray, Operators):
     """An array on the device, whose contents start undefined. Indexing gives views, as in NumPy.
 
     `flags` is a set of `MEM_` access bits. Any array or view can be a kernel argument.
@@ -109,6 +99,9 @@ class Array(DeviceArray, Incomparable):
     def _view(self, layout: Layout) -> Array:
         return Array._of(self._queue, self._storage, layout, self._dtype)
 
+    def _computed(self) -> Array:
+        return self
+
     @property
     def _place(self) -> Place:
         return Place(self._storage, self._layout)
@@ -124,19 +117,9 @@ class Array(DeviceArray, Incomparable):
         return self._layout.shape
 
     @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self._layout.shape)
-
-    @property
     def dtype(self) -> DType:
         """The type of an element."""
         return self._dtype
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return prod(self._layout.shape)
 
     @property
     def nbytes(self) -> int:
@@ -166,38 +149,44 @@ class Array(DeviceArray, Incomparable):
         """The bytes from an element to the next along each axis."""
         return self._layout.strides
 
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("an array with no axes has no length")
-        return self.shape[0]
-
-    def __iter__(self) -> Any:
-        return map(self.__getitem__, range(len(self)))
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a device array has no truth value; use get() or size")
-
     def __repr__(self) -> str:
         view = f", a view at offset {self.offset} with strides {self.strides}" if self._is_view else ""
         return f"<clbind.Array {self.shape} of {self._dtype}{view}>"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an Array lives on this process's device and cannot be pickled; send array.get()")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (_PICKLE_FORMAT, self.get())
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.copy()
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _OPENCL_IN_DLPACK
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        if copy is False or dl_device not in (None, HOST_IN_DLPACK):
+            raise BufferError("a device array is exported only to the host, by a copy")
+        options = {"max_version": max_version} if max_version and _HAS_VERSIONED_DLPACK else {}
+        return self.get().__dlpack__(**options)
 
     def __getitem__(self, index: Any) -> Array:
+        if _picks_elements(index):
+            return operators.indexing.get_items(self, index)  # type: ignore[no-any-return]
         return self._view(layouts.indexed(self._layout, index))
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self[index].set(values)
+        if _picks_elements(index):
+            operators.indexing.set_items(self, index, values)
+        else:
+            self[index].set(values)
 
     def transpose(self, *axes: Any) -> Array:
         """A view with the axes in another order, by default reversed."""
         return self._view(layouts.transposed(self._layout, _unpacked(axes)))
-
-    @property
-    def T(self) -> Array:
-        """A view with the axes reversed."""
-        return self.transpose()
 
     def reshape(self, *shape: Any) -> Array:
         """The elements in another shape. As in NumPy, a view where strides allow it, and else a copy."""
@@ -279,11 +268,10 @@ class Array(DeviceArray, Incomparable):
     def _assign(self, values: Any, blocking: bool) -> Event | None:
         self._before_assignment()
         queue = self._queue
-        if isinstance(values, Array):
-            if values.dtype != self._dtype:
-                raise TypeError(
-                    f"cannot assign {values.dtype} to {self._dtype} on the device; convert on the host"
-                )
+        if isinstance(values, Operators):
+            if (values := values._computed()).dtype != self._dtype:
+                operators.evaluation.assign(self, values)
+                return None
             source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
             return copying.copy(queue, self._place, source)
 
@@ -302,7 +290,7 @@ class Array(DeviceArray, Incomparable):
         return copying.copy(queue, self._place, Place(staged, layouts.broadcast(layout, self.shape)))
 
     def set(self, values: Any) -> None:
-        """Assign host values, converted and broadcast as NumPy does, or another `Array` of this dtype."""
+        """Assign host values or another `Array`, converted and broadcast as NumPy does."""
         if isinstance(values, int | float | complex | np.generic):
             self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
             self.fill(values)
@@ -313,6 +301,8 @@ class Array(DeviceArray, Incomparable):
         """Await `set`. Leave the values unchanged until then."""
         if not isinstance(values, Array):
             values = await beside_loop(bytes_to_convert(values, self._dtype), in_c_order, values, self._dtype)
+        elif values.dtype != self._dtype:
+            await operators.evaluation.prepare_assignment(self, values)
         source_is_plain = values._layout.contiguous if isinstance(values, Array) else True
         if not (self._layout.contiguous and source_is_plain and values.shape == self.shape):
             await copying.prepare(self._queue)
@@ -391,6 +381,30 @@ class Array(DeviceArray, Incomparable):
 
     _check = launching.check
     _launch = launching.launch_with_arrays
+
+
+def allocated(queue: Queue, layout: Layout, dtype: DType, nbytes: int) -> Array:
+    """A new array of a layout with no gaps, with none of the constructor's checks."""
+    array = Array.__new__(Array)
+    array._queue, array._storage, array._layout, array._dtype = queue, Storage(queue, nbytes), layout, dtype
+    array._whole, array._is_view = True, False
+    return array
+
+
+def _unpickled(version: int, elements: HostArray) -> Array:  # Pickles hold this name.
+    if version != _PICKLE_FORMAT:
+        raise ValueError(f"the pickled array has format {version}, and this clbind reads {_PICKLE_FORMAT}")
+    initialize(array := Array(default_queue(), elements.shape, elements.dtype), elements)
+    return array
+
+
+def _picks_elements(index: Any) -> bool:
+    """Whether an index has a mask or an array of positions, so that no view can serve."""
+    return (
+        any(isinstance(part, _PICKERS) for part in index)
+        if type(index) is tuple
+        else isinstance(index, _PICKERS)
+    )
 
 
 def _upload(queue: Queue, storage: Storage, blocking: bool, offset: int, data: Any) -> Event:

@@ -125,9 +125,26 @@ def _by_kernel(queue: Queue, dst: Storage, src: Storage, walk: _Walk) -> Event |
     )
 
 
+def _shift(dst: Place, src: Place) -> int | None:
+    """How far one's buffer starts after the other's, if they lie in the same memory."""
+    target, source = state_of(dst.storage.buffer), state_of(src.storage.buffer)
+    return target.origin - source.origin if target.root == source.root else None
+
+
+def _overlap(dst: Place, src: Place, shift: int) -> bool:
+    written, read = dst.layout.span, src.layout.span
+    return written.start + shift < read.stop and read.start < written.stop + shift
+
+
+def clash(dst: Place, src: Place) -> bool:
+    """Whether writing an element of one may change an element at another position of the other."""
+    shift = _shift(dst, src)
+    return shift is not None and (shift, dst.layout) != (0, src.layout) and _overlap(dst, src, shift)
+
+
 def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
     """Copy the elements of one view to another of the same shape, which may overlap it."""
-    if 0 in dst.layout.shape:
+    if 0 in dst.layout.shape or dst == src:
         return None
     done = one_step([dst.storage, src.storage], _copy, (queue, dst, src))
     dst.note_write()
@@ -135,17 +152,15 @@ def copy(queue: Queue, dst: Place, src: Place) -> Event | None:
 
 
 def _copy(queue: Queue, dst: Place, src: Place) -> Event | None:
-    target, source = state_of(dst.storage.buffer), state_of(src.storage.buffer)
-    if shared := target.root == source.root:
-        written, read, shift = dst.layout.span, src.layout.span, target.origin - source.origin
-        if written.start + shift < read.stop and read.start < written.stop + shift:
-            return copy(queue, dst, gathered(queue, src))
+    shift = _shift(dst, src)
+    if shift is not None and _overlap(dst, src, shift):
+        return copy(queue, dst, gathered(queue, src))
     walk = _walk(dst.layout, src.layout)
     if not walk.axes:
         return queue.copy_buffer(src.storage.on(queue), dst.storage.on(queue), walk.start, walk.to, walk.run)
     sizes = dst.storage.size, src.storage.size
     large_on_gpu = len(dst.layout.span) > _LARGE and not state_of(queue).device.host_unified_memory
-    if not (shared or large_on_gpu) and (numbers := _rectangle(walk, *sizes)):
+    if shift is None and not large_on_gpu and (numbers := _rectangle(walk, *sizes)):
         return queue.copy_buffer_rect(src.storage.on(queue), dst.storage.on(queue), *numbers)  # type: ignore[arg-type]
 
     # No kernel may touch memory against its flags, so such memory takes a detour.

@@ -1,4 +1,4 @@
-"""Arrays as kernel arguments. A partial view is copied in, and back if it can be written."""
+"""Arrays as kernel arguments. A view that no buffer can stand for is copied in, and back if it is written."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .array import Array
 
 _ROUTINE = "clSetKernelArg"
+_MOST_PARTS = 256  # the sub-buffers that an array keeps, since making and releasing them is slow
 
 
 def check(array: Array, parameter: BufferPointer) -> None:
@@ -68,29 +69,44 @@ def _footprint(value: Any) -> tuple[int, Layout] | None:
         return state.root, packed((state.size,), 1, state.origin)
     if isinstance(value, DeviceArray):
         array: Any = value
-        return state_of(array._storage.buffer).root, array._layout
+        state = state_of(array._storage.buffer)
+        return state.root, array._layout._replace(offset=state.origin + array._layout.offset)
     return None
 
 
-def _written_views(parameters: Sequence[Any], values: Sequence[Any], arrays: dict[int, Array]) -> list[int]:
-    """The positions of the views to copy back, which must share no element with another output."""
-    writable = [
-        index
-        for index, parameter in enumerate(parameters)
-        if isinstance(parameter, BufferPointer) and not parameter.const
-        and not (index in arrays and arrays[index].flags & c.MEM_READ_ONLY)
-    ]  # fmt: skip
-    views = [index for index in writable if index in arrays and not arrays[index]._whole]
-    for index in views:
-        root, layout = _footprint(arrays[index])  # type: ignore[misc]
-        for other in writable:
-            footprint = _footprint(values[other]) if other != index else None
-            if footprint and footprint[0] == root and share_bytes(footprint[1], layout):
+def _writes(parameter: Any, value: Any) -> bool:
+    read_only = isinstance(value, DeviceArray) and cast("Array", value).flags & c.MEM_READ_ONLY
+    return isinstance(parameter, BufferPointer) and not (parameter.const or read_only)
+
+
+def _part(storage: Storage, span: range) -> Buffer:
+    if storage.parts is None or len(storage.parts) >= _MOST_PARTS:
+        storage.parts = {}
+    if span not in storage.parts:
+        storage.parts[span] = storage.buffer.sub_buffer_region(None, span.start, len(span))  # type: ignore[union-attr]
+    return storage.parts[span]
+
+
+def _stand_in(parameters: Sequence[Any], values: Sequence[Any], index: int) -> Buffer | None:
+    """The buffer that starts with a partial view's elements, or `None` if the kernel needs a copy."""
+    storage, layout = values[index]._storage, values[index]._layout
+    buffer, writes, alone = state_of(storage.buffer), _writes(parameters[index], values[index]), True
+    is_fit = layout.contiguous and 0 not in layout.shape and not layout.offset % storage.context.alignment
+    for other, value in enumerate(values):
+        if other == index or not (footprint := _footprint(value)) or footprint[0] != buffer.root:
+            continue
+        alone, other_writes = False, _writes(parameters[other], value)
+        if (writes or other_writes) and share_bytes(footprint[1], _footprint(values[index])[1]):  # type: ignore[index]
+            if writes and other_writes:
                 raise ValueError(
                     f"{parameters[index].label} is a view that is copied back after the launch, and shares "
                     f"elements with {parameters[other].label}; declare the one that is only read as const"
                 )
-    return views
+            is_fit = False
+    if is_fit and alone and not layout.offset:
+        return storage.buffer  # type: ignore[no-any-return]
+    # OpenCL has no sub-buffer of a sub-buffer.
+    return _part(storage, layout.span) if is_fit and buffer.root == buffer.handle else None
 
 
 def _with_buffers(
@@ -103,7 +119,7 @@ def _with_buffers(
     return launcher.launch(queue, *sizes, plain, wait, event)
 
 
-def _with_copies(
+def _with_views(
     launcher: Launcher, queue: Queue, sizes: tuple[Any, ...], values: Sequence[Any], wait: Any, event: bool,
     storages: dict[int, Storage],
 ) -> EventState | None:  # fmt: skip
@@ -112,13 +128,17 @@ def _with_copies(
     if is_empty and sizes[0] is not TASK and 0 in work_size(sizes[0], "the global size"):
         marker = queue.marker(*as_events(wait), event=event)  # There is nothing to do.
         return state_of(marker) if marker else None
-    written = _written_views(launcher.parameters, values, arrays)
-    if wait:
+    parameters, plain = launcher.parameters, list(values)
+    views = {index: _stand_in(parameters, values, index) for index, each in arrays.items() if not each._whole}
+    if wait and not all(views.values()):
         queue.barrier(*as_events(wait), event=False)
-    copies = {index: gathered(queue, each._place) for index, each in arrays.items() if not each._whole}
-    given = storages | {index: place.storage for index, place in copies.items()}
-    done = launched = _with_buffers(launcher, queue, sizes, values, (), event, given)
-    for index in written:
+        wait = ()
+    copies = {index: gathered(queue, arrays[index]._place) for index, buffer in views.items() if not buffer}
+    for index, storage in storages.items():
+        whole = (copies[index].storage if index in copies else storage).on(queue)
+        plain[index] = views.get(index) or whole
+    done = launched = launcher.launch(queue, *sizes, plain, wait, event)
+    for index in [each for each in copies if _writes(parameters[each], arrays[each])]:
         if (copied := copy(queue, arrays[index]._place, copies[index])) and launched:
             done = state_of(copied)
             done.timed_by = launched
@@ -133,10 +153,12 @@ def launch_with_arrays(
     launch, storages, parameters = _with_buffers, {}, launcher.parameters
     for index, value in enumerate(values):
         if isinstance(value, DeviceArray):
+            if not isinstance(parameters[index], BufferPointer):
+                raise TypeError(f"{parameters[index].label} is no buffer, so it cannot take {value!r}")
             parameters[index].convert(value)
             storage = storages[index] = values[index]._storage
             if not (values[index]._whole and storage.nbytes):
-                launch = _with_copies
+                launch = _with_views
     done = one_step([*storages.values()], launch, (launcher, queue, sizes, values, wait, event, storages))
     for index, storage in storages.items():
         # A pointer with no declaration may be written too.

@@ -21,6 +21,7 @@ class Storage:
 
     pool: Pool | None = None  # where the buffer goes afterwards; nowhere once others may hold it
     watcher: Watcher | None = None
+    parts: dict[range, Buffer] | None = None  # sub-buffers that kernels got in place of views
     _handovers: tuple[tuple[QueueState, EventState], ...] = ()
     _is_finalizing = staticmethod(sys.is_finalizing)
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ..arrays.array import Incomparable
 from ..arrays.dtypes import DType, HostArray
 from ..arrays.host import converted
 from ..arrays.layouts import Shape
@@ -22,13 +21,22 @@ if TYPE_CHECKING:
     from .store import Residency
 
 
-class SegmentedArray(Incomparable):
+class SegmentedArray:
     """An array of any size in a `Residency`. Index it to read and write rows from the host."""
 
     def __init__(self, store: Residency, shape: Shape, dtype: DType, contents: Contents) -> None:
         self.shape, self.dtype = shape, dtype
         self._store, self._contents = store, contents
         self._row_size = prod(shape[1:]) * dtype.itemsize
+
+    def _refuse_comparison(self, other: object) -> NoReturn:  # Python's own would compare identities.
+        raise TypeError(
+            f"{self!r} cannot be compared; compare its elements on the host, as in array.get() == other, "
+            "or test identity with `is`"
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
+    __hash__ = object.__hash__
 
     @property
     def size(self) -> int:

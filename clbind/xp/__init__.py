@@ -1,1 +1,37 @@
 """The Python array API standard, 2024.12, on any OpenCL device. A `device` is a queue."""
+
+# ruff: noqa: F401, I001
+import math as _math
+
+import numpy as _np
+
+from .creation import (
+    arange, asarray, astype, empty, empty_like, eye, from_dlpack, full, full_like, linspace, meshgrid, ones,
+    ones_like, tril, triu, zeros, zeros_like,
+)  # fmt: skip
+from .elementwise import (
+    abs, acos, acosh, add, asin, asinh, atan, atan2, atanh, bitwise_and, bitwise_invert, bitwise_left_shift,
+    bitwise_or, bitwise_right_shift, bitwise_xor, ceil, clip, conj, copysign, cos, cosh, divide, equal, exp,
+    expm1, floor, floor_divide, greater, greater_equal, hypot, imag, isfinite, isinf, isnan, less,
+    less_equal, log, log10, log1p, log2, logaddexp, logical_and, logical_not, logical_or, logical_xor,
+    maximum, minimum, multiply, negative, nextafter, not_equal, positive, pow, real, reciprocal, remainder,
+    round, sign, signbit, sin, sinh, sqrt, square, subtract, tan, tanh, trunc, where,
+)  # fmt: skip
+from .inspection import (
+    __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type,
+)  # fmt: skip
+from .manipulation import (
+    broadcast_arrays, broadcast_to, concat, expand_dims, flip, matrix_transpose, moveaxis, permute_dims,
+    reshape, roll, squeeze, stack, tile, unstack,
+)  # fmt: skip
+from .statistics import (
+    all, any, argmax, argmin, count_nonzero, diff, max, mean, min, prod, std, sum, var, vecdot,
+)  # fmt: skip
+
+__array_api_version__ = "2024.12"
+
+e, inf, nan, pi, newaxis = _math.e, _math.inf, _math.nan, _math.pi, None
+bool, complex64, complex128 = _np.dtype("?"), _np.dtype("c8"), _np.dtype("c16")
+float32, float64 = _np.dtype("f4"), _np.dtype("f8")
+int8, int16, int32, int64 = _np.dtype("i1"), _np.dtype("i2"), _np.dtype("i4"), _np.dtype("i8")
+uint8, uint16, uint32, uint64 = _np.dtype("u1"), _np.dtype("u2"), _np.dtype("u4"), _np.dtype("u8")

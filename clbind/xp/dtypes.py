@@ -1,13 +1,16 @@
 """The dtypes that arrays compute with, and their names and conversions in OpenCL C."""
 
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._api import Queue
 from .._lowlevel import SCALAR_CODES, state_of
 from ..arrays.dtypes import VECTORS, DType
+
+# What an operand holds. A Python int, float or complex is its type, and takes its precision from the others.
+Kind: TypeAlias = DType | type
 
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 HALF, FLOAT, DOUBLE = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
@@ -33,6 +36,16 @@ def ctype(dtype: DType) -> str:
 def real_of(dtype: DType) -> DType:
     """The dtype of a number's real part."""
     return np.empty(0, dtype).real.dtype
+
+
+def promoted(*kinds: Kind) -> DType:
+    """The dtype in which operands meet, by NumPy 2's rules, which extend the standard's."""
+    dtypes = [each for each in kinds if isinstance(each, np.dtype)]
+    result: DType = np.result_type(*(dtypes or kinds))
+    for weak in kinds:
+        if isinstance(weak, type):
+            result = np.add.resolve_dtypes((result, weak, None))[2]
+    return result
 
 
 def has_doubles(queue: Queue) -> bool:

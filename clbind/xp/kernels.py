@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ from .._api import Kernel, Program, Queue
 from .._lowlevel import constants as c
 from .._lowlevel import state_of, wrong_type
 from ..arrays import copying
-from ..arrays.array import Array
+from ..arrays.array import Array, allocated
+from ..arrays.dtypes import DType
+from ..arrays.layouts import Shape, packed
+from ..arrays.operators import Operators
 from ..arrays.storage import one_step
 from .dtypes import ctype, supported
 
@@ -73,11 +77,16 @@ def _in_c(value: object, queue: Queue) -> object:
     return int(value) if isinstance(value, bool) else value
 
 
-def checked(x: object, what: str = "x") -> Array:
-    """An argument that must be an array on a device."""
-    if not isinstance(x, Array):
+def like(x: object, what: str = "x") -> Array:
+    """An argument that must be an array on a device, or one that `fuse` has deferred."""
+    if not isinstance(x, Operators):
         raise wrong_type(what, "a clbind.Array", x)
-    return x
+    return x  # type: ignore[return-value]
+
+
+def checked(x: object, what: str = "x") -> Array:
+    """An argument that must be an array on a device. One that `fuse` has deferred is computed now."""
+    return x if isinstance(x, Array) else like(x, what)._computed()
 
 
 def is_awkward(x: Array, forbidden: int = c.MEM_WRITE_ONLY) -> bool:
@@ -86,9 +95,14 @@ def is_awkward(x: Array, forbidden: int = c.MEM_WRITE_ONLY) -> bool:
     return bool(x._storage.flags & forbidden or any(each % itemsize for each in (offset, *strides)))
 
 
+def new(queue: Queue, shape: Shape, dtype: DType) -> Array:
+    """A new array, with no check of the shape or the dtype."""
+    return allocated(queue, packed(shape, dtype.itemsize), dtype, prod(shape) * dtype.itemsize)
+
+
 def gathered(x: Array) -> Array:
     """A contiguous copy with no access flags."""
-    duplicate = Array(x._queue, x._layout.shape, x._dtype)
+    duplicate = new(x._queue, x._layout.shape, x._dtype)
     copying.copy(x._queue, duplicate._place, x._place)
     return duplicate
 

@@ -1,5 +1,4 @@
 import operator
-import pickle
 import weakref
 from functools import partial
 
@@ -211,21 +210,26 @@ def test_numpy_scalars_are_assigned_as_numpy_does(queue, dtype):
 
 
 @pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
-def test_comparisons_raise_and_hashing_works(queue, name):
-    arrays = counting(queue), counting(queue)[0], cl.Residency(queue).array(8, "f4")
-    for array in arrays:
-        for pair in (array, 0), (0, array), (array, array), (array, arrays[0]):
-            with pytest.raises(TypeError, match=r"array\.get\(\)"):
-                getattr(operator, name)(*pair)
-    assert len(set(arrays)) == 3 and arrays[2] in set(arrays) and arrays[0] not in {arrays[1]: 1}
+def test_comparisons_are_elementwise_or_raise_and_hashing_works(queue, name):
+    compare, array, segmented = getattr(operator, name), counting(queue), cl.Residency(queue).array(8, "f4")
+    assert np.array_equal(compare(array, 2).get(), compare(array.get(), 2))
+    assert bool(compare(0, array[0])) == compare(0, 0)
+    for pair in (
+        (segmented, 0),
+        (0, segmented),
+        (segmented, segmented),
+        (segmented, array),
+        (array, segmented),
+    ):
+        with pytest.raises(TypeError, match=r"array\.get\(\)"):
+            compare(*pair)
+    assert len({array, array[0], segmented}) == 3 and segmented in {segmented} and array not in {array[0]: 1}
 
 
 def test_host_arrays_in_any_order(queue):
     host = np.arange(24, dtype=">i4").reshape(2, 3, 4).T[::-1]
     array = cl.to_device(queue, host)
     assert array.dtype == "=i4" and np.array_equal(array.get(), host)
-    with pytest.raises(TypeError, match=r"array\.get"):
-        pickle.dumps(array)
 
 
 @pytest.mark.anyio

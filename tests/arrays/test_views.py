@@ -163,7 +163,7 @@ def test_view_as_another_dtype(queue):
         device.T.view("u1")
 
 
-@pytest.mark.parametrize("index", [4, -5, (0, 0, 0), [0, 1], np.array([1]), True, 1.0, (..., ...)])
+@pytest.mark.parametrize("index", [4, -5, (0, 0, 0), "0", 1.0, (..., ...)])
 def test_bad_indices(queue, index):
     with pytest.raises(IndexError):
         cl.zeros(queue, (4, 4), "f4")[index]

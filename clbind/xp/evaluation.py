@@ -1,0 +1,221 @@
+"""Computes at once by a kept plan, or notes the step for later if `fuse` has deferred an operand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .._api import Queue
+from .._lowlevel import constants as c
+from .._lowlevel import state_of, wrong_type
+from ..arrays import copying
+from ..arrays.array import Array
+from ..arrays.dtypes import DType
+from ..arrays.layouts import Layout, Shape, broadcast
+from ..arrays.operators import Operators
+from ..arrays.storage import one_step
+from .graph import Graph, Step, Value
+from .kernels import gathered, is_awkward
+from .operations import Operation, Reducing, conversion
+from .plans import Plan
+
+_MOST_PLANS = 2048  # for each queue
+
+
+class Recipe(NamedTuple):
+    steps: tuple[Step, ...]
+    results: tuple[int, ...]
+
+
+def evaluate(
+    work: Operation | Reducing | Recipe, operands: Sequence[Any], outs: int = 0, run: bool = True
+) -> list[Array]:
+    """The results, as new arrays unless the last `outs` operands take them. Without `run` it only builds."""
+    key: list[object] = [work, outs]
+    storages, queue = [], None
+    for each in operands:
+        if isinstance(each, Array):
+            storages.append(storage := each._storage)
+            key += each._layout, each._dtype, storage.flags
+            queue = queue or each._queue
+        elif (kind := type(each)) is Deferred:
+            return each._tape.record(work, operands, outs)  # type: ignore[no-any-return]
+        else:
+            key.append(each if kind is Layout else kind)
+    if queue is None:
+        raise TypeError("at least one operand must be a clbind.Array")
+    plans = state_of(queue).attachments.get(Plan) or state_of(queue).attachments.setdefault(Plan, {})
+    if (plan := plans.get(known := tuple(key))) is None:
+        if any(map(_is_unfit, given := operands[: len(operands) - outs])):
+            given = [_made_fit(each) if _is_unfit(each) else each for each in given]
+            return evaluate(work, [*given, *operands[len(given) :]], outs, run)
+        if len(plans) >= _MOST_PLANS:
+            plans.clear()
+        plan = plans[known] = _planned(queue, work, operands, outs)
+    return one_step(storages, plan.run, (queue, operands)) if run else []
+
+
+def _is_unfit(operand: object) -> bool:
+    return (
+        is_awkward(operand)
+        if isinstance(operand, Array)
+        else isinstance(operand, np.ndarray) and not operand.ndim
+    )
+
+
+def _made_fit(operand: Any) -> Any:
+    return gathered(operand) if isinstance(operand, Array) else operand[()]
+
+
+def _planned(queue: Queue, work: Operation | Reducing | Recipe, operands: Sequence[Any], outs: int) -> Plan:
+    if isinstance(work, Recipe):
+        graph = Graph(queue).catch_up(operands, work.steps)
+        return Plan(graph, [graph[each] for each in work.results], outs)
+    graph = Graph(queue).catch_up(operands, [(work, *[~place for place in range(len(operands) - outs)])])
+    return Plan(graph, graph.made, outs)
+
+
+def evaluate_into(
+    operation: Operation, operands: Sequence[Any], outs: Sequence[Any], run: bool = True
+) -> None:
+    """Put the results in arrays, as if all operands were read before any result is written."""
+    if type(outs[0]) is Deferred and len(outs) == 1:
+        return outs[0]._become(evaluate(operation, operands)[0])
+    given, targets = list(operands), list(outs)
+    for place, out in enumerate(outs):
+        if not isinstance(out, Array):
+            raise wrong_type("out", "a clbind.Array", out)
+        if run and out._storage.watcher:
+            out._before_assignment()
+        if not (out._whole and not out._storage.flags) and is_awkward(out, c.MEM_READ_ONLY):
+            targets[place] = gathered(out)
+        for index, each in enumerate(given):
+            if each is not out and isinstance(each, Array) and copying.clash(out._place, each._place):
+                given[index] = gathered(each)
+    evaluate(operation, given + targets, len(outs), run)
+    for place, out in enumerate(outs if run else ()):
+        if targets[place] is not out:
+            copying.copy(out._queue, out._place, targets[place]._place)
+        elif out._storage.watcher:
+            out._place.note_write()
+
+
+def assign(target: Array, values: Array, run: bool = True) -> None:
+    """Convert and broadcast the values, as an assignment does."""
+    evaluate_into(
+        conversion(target.dtype), [values._view(broadcast(values._layout, target.shape))], [target], run
+    )
+
+
+async def prepare_assignment(target: Array, values: Array) -> None:
+    await in_background(assign, target, values, False)
+
+
+async def in_background(function: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+    """Await a function that builds."""
+    from anyio import to_thread
+
+    await to_thread.run_sync(partial(function, *args, **kwargs))
+
+
+class Tape:
+    """The steps that a call of a fused function has deferred."""
+
+    __slots__ = ("_count", "_graph", "is_open", "operands", "queue", "steps")
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue, self.is_open, self._count = queue, True, 0
+        self.operands: list[Any] = []
+        self.steps: list[Step] = []
+        self._graph: Graph | None = None
+
+    def given(self, array: Array) -> Deferred:
+        self.operands.append(array)
+        return Deferred(self, -len(self.operands))
+
+    def record(self, work: Any, operands: Sequence[Any], outs: int) -> list[Deferred]:
+        if outs or not self.is_open:
+            self.refuse()
+        step = [work]
+        for each in operands:
+            if type(each) is Deferred:
+                if each._tape is self:
+                    step.append(each._ref)
+                    continue
+                each = each._computed()
+            self.operands.append(each)
+            step.append(-len(self.operands))
+        self.steps.append(tuple(step))
+        first = self._count
+        self._count += work.results
+        if work.results == 1:
+            return [Deferred(self, first)]
+        return [Deferred(self, each) for each in range(first, self._count)]
+
+    def refuse(self) -> NoReturn:
+        if self.is_open:
+            raise TypeError("a fused function cannot change an array in place; return the new values")
+        raise TypeError("a value of a fused function is gone after the call; return it, alone or in a tuple")
+
+    def value(self, reference: int) -> Value:
+        self._graph = self._graph or Graph(self.queue)
+        return self._graph.catch_up(self.operands, self.steps)[reference]
+
+    def compute(self, references: tuple[int, ...], run: bool = True) -> list[Array]:
+        if not self.is_open:
+            self.refuse()
+        return evaluate(Recipe(tuple(self.steps), references), self.operands, 0, run)
+
+
+class Deferred(Operators):
+    """An array inside a fused function. What needs its elements in memory computes them there and then."""
+
+    __slots__ = ("_ref", "_tape")
+
+    def __init__(self, tape: Tape, reference: int) -> None:
+        self._tape, self._ref = tape, reference
+
+    def _computed(self) -> Array:
+        if self._ref >= 0:
+            self._ref = self._tape.given(self._tape.compute((self._ref,))[0])._ref
+        return self._tape.operands[~self._ref]  # type: ignore[no-any-return]
+
+    def _become(self, value: Any) -> None:
+        if self._ref < 0 or not isinstance(value, Deferred):
+            self._tape.refuse()
+        if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "same_kind"):
+            raise TypeError(f"{value!r} does not fit {self!r}")
+        self._ref = self._tape.record(conversion(self.dtype), [value], 0)[0]._ref
+
+    @property
+    def shape(self) -> Shape:
+        return self._computed().shape if self._ref < 0 else self._tape.value(self._ref).shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._computed().dtype if self._ref < 0 else self._tape.value(self._ref).kind
+
+    @property
+    def queue(self) -> Queue:
+        return self._tape.queue
+
+    def __repr__(self) -> str:
+        return f"<deferred clbind.Array {self.shape} of {self.dtype}>"
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tape.given(self._computed()[index])
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self._tape.refuse()
+
+    def get(self) -> Any:
+        return self._computed().get()
+
+    def transpose(self, *axes: Any) -> Any:
+        return self._tape.given(self._computed().transpose(*axes))
+
+    def reshape(self, *shape: Any) -> Any:
+        return self._tape.given(self._computed().reshape(*shape))

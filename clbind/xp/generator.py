@@ -1,0 +1,217 @@
+"""Writes the kernel for values that share a shape: the one source of all elementwise code and reductions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from .._api import Kernel, Queue
+from ..arrays import layouts
+from ..arrays.layouts import Shape
+from . import walks
+from .dtypes import cast, ctype
+from .graph import Node, Value
+from .kernels import built, group_size, is_cpu, text
+from .walks import Axis, Walk
+
+_BITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+_WIDEST_LOAD = 16
+
+
+class Launch(NamedTuple):
+    """A kernel's arguments are the slots' buffers and numbers, then its own numbers."""
+
+    kernel: Kernel
+    items: int
+    group: int
+    slots: list[int]
+    numbers: list[int]
+
+
+def _ancestry(values: Sequence[Value]) -> tuple[list[Value], list[Node]]:
+    """What a kernel is given, and the steps by which it gets from there to the values."""
+    given, nodes, pending = dict[Value, None](), set[Node](), [*reversed(values)]
+    while pending:
+        node = (value := pending.pop()).maker
+        if node is None or node.axes is not None:
+            given[value] = None
+        elif node not in nodes:
+            nodes.add(node)
+            pending += reversed(node.arguments)
+    return [*given], sorted(nodes, key=lambda node: node.order)
+
+
+class Generator:
+    """One kernel, which stores values in arrays and reduces others. All are broadcast to one shape."""
+
+    def __init__(
+        self,
+        queue: Queue,
+        shape: Shape,
+        stores: Sequence[tuple[Value, Value]],
+        folds: Sequence[Node],
+        fresh: int,
+    ) -> None:
+        """`stores` pairs each value with its array. Slots from `fresh` on are new, and overlap nothing."""
+        self.queue, self.shape, self.folds, self.fresh, self.cpu = queue, shape, folds, fresh, is_cpu(queue)
+        self.targets = {f"y{index}": target for index, (_, target) in enumerate(stores)}
+        self.wanted = [(value, target.kind) for value, target in stores]
+        self.wanted += [each for node in folds for each in zip(node.arguments, node.code.inputs, strict=True)]
+        self.states = [dtype for _, dtype in self.wanted[len(stores) :]]
+        given, self.nodes = _ancestry([value for value, _ in self.wanted])
+        self.given = {f"x{index}": value for index, value in enumerate(given)}
+        self.walkers = {name: each for name, each in (self.given | self.targets).items() if each.layout}
+        placed = [layouts.broadcast(each.layout, shape) for each in self.walkers.values() if each.layout]
+        self.starts = [layout.offset // layout.itemsize for layout in placed]
+        self.axes = [
+            Axis(length, tuple(layout.strides[axis] // layout.itemsize for layout in placed))
+            for axis, length in enumerate(shape)
+        ]
+        self.in_memory = [index for index, each in enumerate(self.walkers.values()) if each.in_memory]
+
+    def mapping(self) -> Launch:
+        """The launch, if there is nothing to reduce."""
+        count = len(self.walkers)
+        axes = walks.merged(self.axes, count - len(self.targets)) or [Axis(1, (1,) * count)]
+        sizes = {name: each.kind.itemsize for name, each in self.walkers.items() if each.in_memory}
+        lanes = 1 if self.cpu else max(_WIDEST_LOAD // max(sizes.values()), 1)
+        length, strides = axes[0]
+        moving = [index for index in self.in_memory if strides[index]]
+        aligned = length < lanes or not any(self.starts[index] % lanes for index in moving)
+        if len(axes) > 1 or not aligned or not set(strides) <= {0, 1}:
+            return self._walking(
+                walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue)), ["run"], []
+            )
+
+        steps = dict(zip(self.walkers, strides, strict=True))
+        macros: dict[str, object] = {f"{name}_step": step for name, step in steps.items()} | {"LANES": lanes}
+        for macro, values in ("INPUTS(DO)", self.given), ("OUTPUTS(DO)", self.targets):
+            held = [name for name in values if name in sizes and steps[name] and lanes > 1]
+            parts = [f"DO({name}, {ctype(values[name].kind)}, {_BITS[lanes * sizes[name]]})" for name in held]
+            macros[macro] = " ".join(parts)
+        numbers = {f"{name}_at": start for name, start in zip(self.walkers, self.starts, strict=True)}
+        still = [name for name, step in steps.items() if not step]
+        group = group_size(self.queue, most=1024 if self.cpu else 256)
+        return self._launch(
+            "flat", "", macros, numbers | {"length": length}, [], still, -(-length // lanes), group
+        )
+
+    def reduction(self, group: int) -> tuple[Walk, int, bool]:
+        """The walk of the first pass, as `walks.reducing` gives it."""
+        reduced = self.folds[0].axes or ()
+        results = layouts.packed(tuple(1 if axis in reduced else n for axis, n in enumerate(self.shape)), 1)
+        axes = [
+            each.counted(0 if axis in reduced else results.strides[axis])
+            for axis, each in enumerate(self.axes)
+        ]
+        sizes = [prod(n for n, strides in axes if strides[index]) for index in range(len(self.walkers))]
+        leader = max(self.in_memory, key=sizes.__getitem__, default=0)
+        return walks.reducing(walks.merged(axes, leader), len(self.walkers) + 1, self.cpu, group)
+
+    def reducing(self, walk: Walk, states: Sequence[Value]) -> Launch:
+        """The launch that leaves its states in these arrays."""
+        return self._walking(walk, ["result", "run", "column"], states)
+
+    def _walking(self, walk: Walk, counters: list[str], states: Sequence[Value]) -> Launch:
+        names, last = [*self.walkers, *counters], len(walk.axes) - 1
+        macros: dict[str, object] = {
+            "WALKERS(DO, axis)": " ".join(f"DO({name}, axis)" for name in names),
+            "AXES": "".join(f"AXIS({axis}) " for axis in range(last)) + f"LAST_AXIS({last})",
+            "GROUP": walk.group,
+            "WIDTH": walks.CPU_COLUMNS,
+        }
+        numbers = {"items": walk.items, **walk.numbers}
+        numbers |= {f"length{index}": axis.length for index, axis in enumerate(walk.axes[:-1])}
+        strides = walk.steps | {f"stride{index}": axis.strides for index, axis in enumerate(walk.axes)}
+        for index, (name, start) in enumerate(zip(names, self.starts + [0] * len(counters), strict=True)):
+            numbers |= {f"{name}_at": start} | {f"{name}_{way}": each[index] for way, each in strides.items()}
+        if self.cpu:  # A compiler vectorises a loop only if it knows the steps.
+            known = [name for name in numbers if name.endswith("_step") and numbers[name] in (0, 1)]
+            macros |= {name: numbers.pop(name) for name in [*known, "shift"]}
+        return self._launch(walk.kernel, text("walk.cl"), macros, numbers, states, [], walk.items, walk.group)
+
+    def _launch(
+        self, name: str, header: str, macros: dict[str, object], numbers: dict[str, int],
+        states: Sequence[Value], still: Sequence[str], items: int, group: int,
+    ) -> Launch:  # fmt: skip
+        """`still` names the operands that have one element for all."""
+        kept = {f"s{index}": state for index, state in enumerate(states)}
+        passed = {name: each for name, each in self.given.items() if each.in_memory or not each.layout}
+        parameters = [
+            f"global const {ctype(each.kind)} *{name}" if each.in_memory else f"{ctype(each.kind)} {name}"
+            for name, each in passed.items()
+        ]
+        for target, each in (written := self.targets | kept).items():
+            parameters.append(f"global {ctype(each.kind)} *{'restrict ' * (each.slot >= self.fresh)}{target}")
+        macros["PARAMETERS"] = ", ".join([*parameters, *(f"long {number}" for number in numbers)])
+        macros["CPU"], macros["ELEMENT"] = int(self.cpu), self._element(still)
+        # A GPU may work out its global id in 32 bits.
+        macros["ITEM"] = (
+            "(long)get_global_id(0)"
+            if self.cpu
+            else "((long)get_group_id(0) * (long)get_local_size(0) + (long)get_local_id(0))"
+        )
+        macros["KEEP(state, at)"] = "{" + "".join(f" {each}[at] = state.{each};" for each in kept) + " }"
+
+        # Users' text comes last, so that its names and macros cannot reach into the kernel.
+        functions = self._functions()
+        definitions = dict.fromkeys(
+            each for node in [*self.nodes, *self.folds] for each in node.code.definitions
+        )
+        fields = "".join(f" {ctype(dtype)} s{index};" for index, dtype in enumerate(self.states))
+        source = [
+            *(f"#define {macro} {value}" for macro, value in macros.items()),
+            f"typedef struct {{{fields} }} xp_state;" * bool(fields),
+            *(f"static {head};" for head in functions),
+            header,
+            text(f"{name}.cl"),
+        ]
+        source += [f"#undef {macro}" for macro in re.findall(r"#define (\w+)", "\n".join(source))]
+        source += [*definitions, *(f"static {head}\n{{\n{body}\n}}" for head, body in functions.items())]
+        kernel = built(self.queue, "\n".join(source), f"xp_{name}")
+        if not states:  # A reduction's walk depends on its group.
+            group = group_size(self.queue, kernel, group)
+        slots = [each.slot for each in (passed | written).values()]
+        return Launch(kernel, items + -items % group, group, slots, [*numbers.values()])
+
+    def _element(self, still: Sequence[str]) -> str:
+        """The statement that computes an element, given the macros `AT` and `INDEX` for its operands."""
+        arguments = [
+            (f"{name}[{name}_at]" if name in still else f"AT({name})") if each.in_memory
+            else f"INDEX({name})" if each.layout else name
+            for name, each in self.given.items()
+        ]  # fmt: skip
+        arguments += [f"&{name}_new" for name in self.targets] + [
+            f"&one.s{n}" for n in range(len(self.states))
+        ]
+        before = "".join(f"{ctype(each.kind)} {name}_new; " for name, each in self.targets.items())
+        after = "".join(f" AT({name}) = {name}_new;" for name in self.targets)
+        return f"{{ {before}xp_element({', '.join(arguments)});{after} }}"
+
+    def _functions(self) -> dict[str, str]:
+        """The body of each function that the kernel calls, by its head."""
+        names, lines = {value: f"xp_{name}" for name, value in self.given.items()}, []
+        parameters = [f"{ctype(value.kind)} {name}" for value, name in names.items()]
+        for node in self.nodes:
+            given = zip(node.arguments, node.code.inputs, strict=True)
+            inputs = [cast(names[value], value.kind, dtype) for value, dtype in given]
+            for value in node.results:
+                lines.append(f"{ctype(value.kind)} {names.setdefault(value, f'xp_v{len(names)}')};")
+            lines.append(node.code.statement.format(*inputs, *[names[value] for value in node.results]))
+        for index, (value, dtype) in enumerate(self.wanted):
+            parameters.append(f"{ctype(dtype)} *xp_y{index}")
+            lines.append(f"*xp_y{index} = {cast(names[value], value.kind, dtype)};")
+        functions = {f"void xp_element({', '.join(parameters)})": "\n".join(lines)}
+        if self.folds:
+            first, lines = 0, []
+            for node in self.folds:
+                own = range(first, first := first + len(node.code.inputs))
+                lines.append(node.code.statement.format(*[f"xp_{side}.s{n}" for side in "ab" for n in own]))
+            functions["xp_state xp_combine(xp_state xp_a, xp_state xp_b)"] = "\n".join(
+                [*lines, "return xp_a;"]
+            )
+            identities = ", ".join(each for node in self.folds for each in node.code.identities)
+            functions["xp_state xp_identity(void)"] = f"xp_state xp_a = {{{identities}}};\nreturn xp_a;"
+        return functions
