@@ -67,7 +67,7 @@ def _copy(chunk: Pointer, start: Pointer, rows: Rectangle, lengths: Triple, *, t
 
 def _share(transfers: int) -> int:
     """The threads for each of so many transfers. Pieces of one that run at once contend in the driver."""
-    return max(COPIERS // transfers, 1)
+    return -(-COPIERS // transfers)
 
 
 def _share_anew() -> None:

@@ -65,7 +65,7 @@ def transfer(
 
     start = address_of(pointer)
     addresses = range(start, start + (rows.stop if rows else size))
-    if mapping := queue.context.mapped_ranges and _mapping_at(queue, start):
+    if mapping := _mapping_at(queue, start) if queue.context.mapped_ranges else None:
         # A view would keep the caller from enqueueing the unmap command.
         kept, data, pointer = mapping, mapping, ffi.cast("char *", pointer)
     else:
