@@ -17,9 +17,10 @@ from ._core.sources import Source, read_source
 from ._core.transfers import read_buffer, write_buffer
 from ._native import constants, host, installed, library
 from ._native.errors import error, wrong_type
-from ._native.extension import ffi
+from ._native.extension import ffi, lib
 from ._native.numbers import integer, unsigned, wrapped
 from ._native.options import Options, checked_options
+from ._native.quirks import turn_off_workarounds
 from ._native.states import foreign, state_of, unwrap
 from ._schedule import reaper
 from ._schedule.commands import BARRIER, OUT_OF_MEMORY
@@ -69,6 +70,7 @@ __all__ = [
     "installed",
     "integer",
     "is_gated",
+    "lib",
     "library",
     "matching_devices",
     "page_locked",
@@ -78,6 +80,7 @@ __all__ = [
     "recorders",
     "staging",
     "state_of",
+    "turn_off_workarounds",
     "unsigned",
     "unwrap",
     "wait_status",

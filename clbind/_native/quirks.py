@@ -42,8 +42,19 @@ class Quirks(NamedTuple):
     markers_pass_barriers: bool = False  # Out of order, one with a wait list does not wait for a barrier.
 
 
+_heeded = True
+
+
+def turn_off_workarounds() -> None:
+    """Take every driver at its word from now on, so that the conformance suite sees its defects."""
+    global _heeded
+    _heeded = False
+
+
 def quirks_of(platform_name: str, platform_version: str) -> Quirks:
     """The quirks of a platform's driver."""
+    if not _heeded:
+        return Quirks()
     match platform_name:
         case "Oclgrind":
             return Quirks(runs_in_caller=True, ignores_image_pitches=True)

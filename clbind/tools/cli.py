@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +93,45 @@ def build(path: Path, options: str) -> int:
     return 0
 
 
+def conformance(**options: Any) -> int:
+    """Run the conformance suite."""
+    try:
+        import mpmath  # noqa: F401  (Only the cases use it, in other processes.)
+
+        from ..conformance.command import Command
+    except ModuleNotFoundError as missing:
+        print(f'clbind: the suite needs {missing.name}: pip install "clbind[conformance]"', file=sys.stderr)
+        return 2
+    return Command(**options).run()
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= 1e6:  # Systems cannot wait much longer.
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0 and up to a million")
+
+
+def _conformance_options(command: argparse.ArgumentParser) -> None:
+    add, default = command.add_argument, os.environ.get("CLBIND_DEVICE", "").strip()
+    add("--device", metavar="NAME", default=default, help="a platform:device index, or part of a name")
+    add(
+        "--only",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="a case, or part of names; * is any text",
+    )
+    add("--timeout", metavar="SECONDS", type=_seconds, default=60, help="when a case has hung (60)")
+    add("--fail-fast", action="store_true", help="stop at the first case that makes the status 1")
+    for form, title in ("json", "JSON"), ("junit", "JUnit XML"), ("html", "one web page"):
+        add(f"--{form}", metavar="FILE", type=Path, help=f"write the results as {title}")
+    add("--compare", metavar="OLD.json", type=Path, help="print what changed, and fail only on regressions")
+    add("--workarounds", action="store_true", help="leave clbind's workarounds on")
+    add("--list", dest="list_only", action="store_true", help="print the cases' names, and run none")
+    command.set_defaults(run=conformance)
+
+
 def main() -> int:
     """Run the command that the arguments name."""
     parser = argparse.ArgumentParser("clbind", description="OpenCL tools. CLBIND_DEVICE picks the device.")
@@ -107,6 +148,9 @@ def main() -> int:
     command.add_argument("--options", default="", help='build options, as in --options="-D N=4"')
     command.set_defaults(run=build)
     commands.add_parser("demo", help="render a Julia set into julia.png").set_defaults(run=demo)
+    _conformance_options(
+        commands.add_parser("conformance", help="test each driver against the specification")
+    )
     arguments = vars(parser.parse_args())
     try:
         return int(arguments.pop("run")(**arguments))

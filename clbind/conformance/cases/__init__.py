@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite(f"{__name__}.common")
+pytest.register_assert_rewrite(*(f"{__name__}.{helper}" for helper in ("common", "raw", "scene")))

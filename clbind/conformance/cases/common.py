@@ -1,5 +1,6 @@
 """Data and models that several features share."""
 
+import re
 import time
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -32,6 +33,24 @@ def eventually(condition, seconds=20):
         time.sleep(0.001)
 
 
+def version_of(device):
+    """The device's OpenCL version, such as (1, 2)."""
+    return tuple(map(int, re.match(r"OpenCL (\d+)\.(\d+)", device.version).groups()))
+
+
+def same(found, expected, what="elements"):
+    """Fail unless two arrays are equal, and say where they are not."""
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert found.shape == expected.shape
+    if not np.array_equal(found, expected):
+        wrong = found != expected
+        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        pytest.fail(
+            f"{np.count_nonzero(wrong)} of {wrong.size} {what} differ; "
+            f"at {list(first)} expected {expected[first]}, got {found[first]}"
+        )
+
+
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).integers(0, 256, shape, dtype="u1")
 
@@ -48,6 +67,7 @@ def aligned(data):
 def refused(code):
     with pytest.raises(cl.OpenCLError) as caught:
         yield caught
+        pytest.fail(f"expected {cl.err2str(code)}, got SUCCESS")
     assert caught.value.name == cl.err2str(code)
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import clbind as cl
 
-from .common import ADD, aligned, download, noise, upload
+from .common import ADD, aligned, download, noise, same, upload
 
 pytestmark = pytest.mark.spec("Buffer Objects")
 
@@ -30,7 +30,7 @@ def test_fill_with_each_pattern_length(ctx, queue, length):
     buffer = upload(ctx, model)
     queue.fill_buffer(buffer, pattern, length, 3 * length)
     model[1:4] = pattern
-    assert download(queue, buffer).tobytes() == model.tobytes()
+    same(download(queue, buffer), model.ravel())
 
 
 def test_sub_buffer_shares_its_parents_bytes(ctx, device, queue, build):
@@ -41,9 +41,9 @@ def test_sub_buffer_shares_its_parents_bytes(ctx, device, queue, build):
     assert (part.offset, part.size, part.associated_memobject) == (origin, 32, whole)
     build(ADD).kernel("add")(queue, 8, None, part, 1000)
     model[origin // 4 :][:8] += 1000
-    assert np.array_equal(download(queue, whole, "i4"), model)
+    same(download(queue, whole, "i4"), model)
     whole.release()
-    assert np.array_equal(download(queue, part, "i4"), model[origin // 4 :][:8])
+    same(download(queue, part, "i4"), model[origin // 4 :][:8])
 
 
 def test_use_host_ptr_shows_results_in_the_callers_array(ctx, queue, build):

@@ -1,11 +1,10 @@
 """The six image types, against a NumPy model whose axes are z, y, x and the channel."""
 
-import numpy as np
 import pytest
 
 import clbind as cl
 
-from .common import COPY, RGBA8, SHAPES, aligned, box, download, noise, shapes, upload
+from .common import COPY, RGBA8, SHAPES, aligned, box, download, noise, same, shapes, upload
 
 pytestmark = [pytest.mark.spec("Image Objects"), pytest.mark.usefixtures("images")]
 
@@ -70,7 +69,7 @@ def test_read_with_pitches_leaves_the_gaps(ctx, queue, shape):
     model = found.copy()
     queue.read_image(shape.image(ctx, pixels), True, *shape.origin, *shape.part, *pitches, found)
     model[box((0, 0, 0), shape.part)] = pixels[box(shape.origin, shape.part)]
-    assert np.array_equal(found, model)
+    same(found, model)
 
 
 @shapes()
@@ -79,7 +78,7 @@ def test_write_a_region_with_pitches(ctx, queue, shape):
     image = shape.image(ctx, model)
     queue.write_image(image, False, *shape.origin, *shape.part, *pitches, host)
     model[box(shape.origin, shape.part)] = host[box((0, 0, 0), shape.part)]
-    assert np.array_equal(shape.read(queue, image), model)
+    same(shape.read(queue, image), model)
 
 
 @shapes(*(kind for kind in SHAPES if kind is not cl.Image1DBuffer))
@@ -87,7 +86,7 @@ def test_write_a_region_with_pitches(ctx, queue, shape):
 def test_create_from_data_with_pitches(ctx, queue, shape, flags):
     host, pitches = padded(shape, shape.lengths)
     image = ctx.image(flags, *RGBA8, shape.type, *shape.sizes, *pitches, data=aligned(host))
-    assert np.array_equal(shape.read(queue, image), host[box((0, 0, 0), shape.lengths)])
+    same(shape.read(queue, image), host[box((0, 0, 0), shape.lengths)])
 
 
 @shapes()
@@ -96,7 +95,7 @@ def test_fill_a_region(ctx, queue, shape):
     image = shape.image(ctx, model)
     queue.fill_image(image, 1, 2, 3, 250, *shape.origin, *shape.part)
     model[box(shape.origin, shape.part)] = 1, 2, 3, 250
-    assert np.array_equal(shape.read(queue, image), model)
+    same(shape.read(queue, image), model)
 
 
 @shapes()
@@ -105,7 +104,7 @@ def test_copy_a_region(ctx, queue, shape):
     target = shape.image(ctx, model)
     queue.copy_image(shape.image(ctx, source), target, *shape.origin, 1, 0, 0, *shape.part)
     model[box((1, 0, 0), shape.part)] = source[box(shape.origin, shape.part)]
-    assert np.array_equal(shape.read(queue, target), model)
+    same(shape.read(queue, target), model)
 
 
 def test_copy_a_plane_into_a_volume(ctx, queue):
@@ -113,7 +112,7 @@ def test_copy_a_plane_into_a_volume(ctx, queue):
     flat, volume = ctx.image2d(COPY, *RGBA8, 8, 5, 0, plane), ctx.image3d(COPY, *RGBA8, 8, 5, 4, 0, 0, model)
     queue.copy_image(flat, volume, 0, 0, 0, 0, 0, 2, 8, 5, 1)
     model[2] = plane
-    assert np.array_equal(SHAPES[cl.Image3D].read(queue, volume), model)
+    same(SHAPES[cl.Image3D].read(queue, volume), model)
 
 
 @shapes()
@@ -133,7 +132,7 @@ def test_copy_a_buffer_to_a_region(ctx, queue, shape):
         upload(ctx, bytes(16) + patch.tobytes()), image, 16, *shape.origin, *shape.part
     )
     model[box(shape.origin, shape.part)] = patch
-    assert np.array_equal(shape.read(queue, image), model)
+    same(shape.read(queue, image), model)
 
 
 def test_buffer_image_shares_its_buffer(ctx, queue):
@@ -142,7 +141,7 @@ def test_buffer_image_shares_its_buffer(ctx, queue):
     assert image.buffer == buffer and type(image.buffer) is cl.BufferObj
     queue.write_buffer(buffer, True, 0, shape.pixels())
     buffer.release()
-    assert np.array_equal(shape.read(queue, image), shape.pixels())
+    same(shape.read(queue, image), shape.pixels())
 
 
 @shapes()
@@ -150,7 +149,7 @@ def test_kernel_reads_every_pixel(ctx, queue, build, shape):
     pixels = shape.pixels()
     read, out = build(KERNELS).kernel(f"read_{shape.kind.__name__}"), ctx.buffer(0, pixels.nbytes)
     read(queue, 1, None, shape.image(ctx, pixels), (*shape.lengths, 0), out)
-    assert download(queue, out).tobytes() == pixels.tobytes()
+    same(download(queue, out), pixels.ravel())
 
 
 def test_kernel_writes_every_pixel(ctx, queue, build):

@@ -3,7 +3,7 @@ import pytest
 
 import clbind as cl
 
-from .common import SHAPES, box, download, noise, shapes, upload
+from .common import SHAPES, box, download, noise, same, shapes, upload
 
 pytestmark = pytest.mark.spec("Accessing Mapped Regions of a Memory Object")
 
@@ -52,7 +52,7 @@ def test_image_region_is_read_and_written_by_rows(images, ctx, queue, shape):
             assert mapped.get_row(2, 1, y, z) == region[z, y, 1:3].tobytes()
             region[z, y, 2:] ^= 0xFF
             mapped.set_row(region[z, y, 2:], 2, y, z)
-    assert np.array_equal(shape.read(queue, image), model)
+    same(shape.read(queue, image), model)
 
 
 def test_pitches_describe_the_mapped_bytes(images, ctx, queue):
@@ -61,4 +61,4 @@ def test_pitches_describe_the_mapped_bytes(images, ctx, queue):
     with queue.map_image(shape.image(ctx, pixels), True, cl.MAP_READ, *shape.origin, *shape.part) as mapped:
         strides = mapped.slice_pitch, mapped.row_pitch, 4, 1
         found = np.ndarray((*shape.part[::-1], 4), "u1", mapped[:], strides=strides)
-    assert np.array_equal(found, pixels[box(shape.origin, shape.part)])
+    same(found, pixels[box(shape.origin, shape.part)])

@@ -1,9 +1,8 @@
 """Rectangles between two volumes of bytes, against NumPy's slices."""
 
-import numpy as np
 import pytest
 
-from .common import box, download, noise, upload
+from .common import box, download, noise, same, upload
 
 pytestmark = pytest.mark.spec("Reading, Writing and Copying Buffer Objects")
 
@@ -29,7 +28,7 @@ def test_read(ctx, queue, here, there, lengths, blocking):
     if not blocking:
         event.wait()
     model[box(there, lengths)] = source[box(here, lengths)]
-    assert np.array_equal(found, model)
+    same(found, model)
 
 
 @placements
@@ -39,7 +38,7 @@ def test_write(ctx, queue, here, there, lengths, blocking):
     buffer = upload(ctx, model)
     queue.write_buffer_rect(buffer, blocking, *here, *there, *lengths, *PITCHES, source)
     model[box(here, lengths)] = source[box(there, lengths)]
-    assert download(queue, buffer).tobytes() == model.tobytes()
+    same(download(queue, buffer), model.ravel())
 
 
 @placements
@@ -48,7 +47,7 @@ def test_copy(ctx, queue, here, there, lengths):
     target = upload(ctx, model)
     queue.copy_buffer_rect(upload(ctx, source), target, *here, *there, *lengths, *PITCHES)
     model[box(there, lengths)] = source[box(here, lengths)]
-    assert download(queue, target).tobytes() == model.tobytes()
+    same(download(queue, target), model.ravel())
 
 
 def test_copy_between_interleaved_regions_of_one_buffer(ctx, queue):
