@@ -20,10 +20,10 @@ from support import (
 )
 
 import clbind as cl
-from clbind._core import incoming, pinned, staging, transfers
+from clbind._core import pinned, staging, transfers
 from clbind._core.memory import MemoryState
 from clbind._native import host
-from clbind._native.extension import ffi, lib
+from clbind._native.extension import ffi
 from clbind._schedule import workers
 
 CHUNK = 1000
@@ -299,29 +299,17 @@ def test_images(staged, kind, lengths, gap):
     assert pixel == data[-1, -1, width - 1].tobytes() and len(jobs) == 2
 
 
-def finish_elsewhere(context, event):
-    handle = (other := context.queue(context.devices[0])).id
-    other.barrier(event)
-    lib.clFinish(handle)
-
-
 LEARNING = {
     "its event": lambda queue, event: event.wait(),
     "its status": lambda queue, event: eventually(lambda: event.command_execution_status == cl.COMPLETE),
     "a later event": lambda queue, event: queue.marker().wait(),
     "finish": lambda queue, event: queue.finish(),
     "another queue": lambda queue, event: queue.context.queue(queue.device).marker(event).wait(),
-    "another library's wait": lambda queue, event: lib.clWaitForEvents(1, [event.id]),
-    "another library's wait for a later event": lambda queue, event: lib.clWaitForEvents(
-        1, [queue.marker().id]
-    ),
-    "another library's finish of another queue": lambda queue, event: finish_elsewhere(queue.context, event),
-    "another library's finish": lambda queue, event: lib.clFinish(queue.id),
 }
 
 
 @pytest.mark.parametrize("learn", LEARNING.values(), ids=LEARNING)
-def test_a_read_through_a_slot_has_landed_when_its_end_is_known(staged, device, learn):
+def test_a_read_has_let_go_of_its_memory_when_its_end_is_known(staged, device, learn):
     needs_own_threads(device)
     queue, _ = staged
     buffer, back, run = (
@@ -332,9 +320,9 @@ def test_a_read_through_a_slot_has_landed_when_its_end_is_known(staged, device, 
     queue.read_buffer(buffer, True, 0, 1, bytearray())
     run()
     event = queue.read_buffer(buffer, False, 0, 500, back)
-    assert isinstance(event._state.host, incoming.Landing)
     learn(queue, event)
-    assert back == noise(500).tobytes()
+    back.append(1)  # That raises while the read holds it.
+    assert back[:500] == noise(500).tobytes()
 
 
 @pytest.mark.parametrize("sizes", [(500, 500), (500, 9000), (9000, 500), (500, 10)])
@@ -342,7 +330,7 @@ def test_a_read_through_a_slot_has_landed_when_its_end_is_known(staged, device, 
 def test_reads_into_the_same_memory_keep_their_order(staged, sizes, blocking):
     (queue, _), back = staged, np.zeros(9000, "u1")
     first, second = (queue.context.buffer_sv(cl.MEM_COPY_HOST_PTR, bytes([value]) * 9000) for value in (1, 2))
-    for _ in range(8):  # more than there are slots
+    for _ in range(8):
         queue.read_buffer(first, False, 0, sizes[0], back)
         queue.read_buffer(second, blocking, 0, sizes[1], back)
     queue.finish()

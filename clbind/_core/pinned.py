@@ -42,7 +42,7 @@ def is_locked(queue: QueueState, pointer: Pointer) -> bool:
 
 
 class Slots:
-    """A context's page-locked memory for small transfers. It grows in the background, since that is slow."""
+    """A context's page-locked memory for small blocking reads. Growing is slow, so the mover does it."""
 
     def __init__(self) -> None:
         self.free: list[Pointer] = []

@@ -98,7 +98,8 @@ class Staged(HostPart):
         self._side_queue, self._finish = queue.side_queue(), finish
         # A lone transfer gains from a few threads at any size, and from all only once each has a chunk.
         self._widest = min(COPIERS, max(min(-(-3 * size // CHUNK_SIZE), 4), 4 * size // (3 * CHUNK_SIZE)))
-        lanes = min(self._widest, _share(len(_under_way) + 1))
+        # Each piece costs more in a busy driver, so beside other transfers there are as few as can be.
+        lanes = 1 if _under_way else self._widest
         count = lanes * -(-size // (lanes * CHUNK_SIZE))  # as many for each thread
         self._pieces = deque(pieces(self.rows.lengths, min(size // count + 2 * _GRAIN, CHUNK_SIZE)))
         self._lanes: set[int] = set()

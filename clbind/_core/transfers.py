@@ -49,42 +49,36 @@ def transfer(
         memory.check_host_access(writes, kind.routine)
     locked = size > SMALL and bool(queue.context.pinned) and pinned.is_locked(queue, pointer)
     stages = queue.stages and not locked
-    fits_a_slot = stages and not rows and size <= pinned.SLOT_SIZE
-    is_next = not (wait or queue.is_holding)  # whether only the driver has commands ahead of it
 
-    if blocking and is_next and _prepare_drivers_wait(queue, use, size, stages, fits_a_slot):
-        arguments = memory.handle, True, *place, pointer
-        if done := step(queue.run_blocking, kind, arguments, (use,), size):
-            memory.may_upload = False
-            queue.raise_refusal()
-            return done  # type: ignore[no-any-return]
-    if blocking and fits_a_slot and not writes and (slot := pinned.slots_of(queue).take(queue)):
-        done = _run(queue, kind, use, True, (*place, slot), HostPart(slot), size, wait, step)
-        ffi.memmove(pointer, slot, size)
-        return done
+    if blocking:
+        fits_a_slot = stages and not rows and size <= pinned.SLOT_SIZE
+        if not wait and _prepare_drivers_wait(queue, use, size, stages, fits_a_slot):
+            arguments = memory.handle, True, *place, pointer
+            if done := step(queue.run_blocking, kind, arguments, (use,), size):
+                memory.may_upload = False
+                queue.raise_refusal()
+                return done  # type: ignore[no-any-return]
+        if fits_a_slot and not writes and (slot := pinned.slots_of(queue).take(queue)):
+            done = _run(queue, kind, use, True, (*place, slot), HostPart(slot), size, wait, step)
+            ffi.memmove(pointer, slot, size)
+            return done
 
-    start = address_of(pointer)
-    addresses = range(start, start + (rows.stop if rows else size))
-    if mapping := _mapping_at(queue, start) if queue.context.mapped_ranges else None:
+    if mapping := _mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
         # A view would keep the caller from enqueueing the unmap command.
         kept, data, pointer = mapping, mapping, ffi.cast("char *", pointer)
     else:
         kept = host.keepalive(pointer, data)
-    must_wait = _could_overtake(queue, addresses, writes, locked, mapping)
-    may_bounce = fits_a_slot and is_next and not (blocking or mapping or must_wait)
-    if may_bounce and (slot := _slot(queue, writes, size)):
-        if writes:
-            lib.memcpy(slot, pointer, size)
-        part, pointer = HostPart(slot) if writes else incoming.Landing(slot, addresses, kept), slot
-    else:
-        if queue.has_own_memory and not (writes or blocking):
-            kept = incoming.Incoming(addresses, kept)
+    part, span = HostPart(kept), rows.stop if rows else size
+    if queue.has_own_memory:
+        if not (writes or blocking):
+            part.memory = kept = incoming.Incoming(pointer, span, kept)
         if stages and size > LARGEST_DIRECT:
             rows = rows or Rectangle((0, 0, 0), (size, 1, 1), 0, 0, "the data", kind.routine)
             part = staging.Staged(queue, kind, use, place, rows, pointer, kept)
-        else:
-            part = HostPart(kept)
-            part.takes_its_turn = must_wait or (queue.has_own_memory and not locked and size > LARGEST_DIRECT)
+        elif size > LARGEST_DIRECT and not locked:
+            part.takes_its_turn = True
+        elif writes:
+            part.takes_its_turn = _is_unfilled(pointer, span, locked, mapping)
     if not writes:
         part.brings = data
     done = _run(queue, kind, use, blocking, (*place, pointer), part, size, wait, step)
@@ -95,7 +89,9 @@ def transfer(
 
 def _prepare_drivers_wait(queue: QueueState, use: Use, size: int, stages: bool, fits_a_slot: bool) -> bool:
     """Whether a blocking transfer had best let the driver wait. If so, the commands ahead end first."""
-    if not queue.waits_in_driver or size > BRIEF_TRANSFER or (stages and size >= staging.SMALLEST_TRANSFER):
+    if not queue.waits_in_driver or queue.is_holding or size > BRIEF_TRANSFER:
+        return False
+    if stages and size >= staging.SMALLEST_TRANSFER:
         return False
     (memory, _, writes), idle = use, queue.is_idle and not queue.shared
     if fits_a_slot and not memory.may_upload:  # Behind other commands, polling saves a round trip.
@@ -109,20 +105,11 @@ def _prepare_drivers_wait(queue: QueueState, use: Use, size: int, stages: bool, 
     return suits
 
 
-def _could_overtake(queue: QueueState, addresses: range, writes: bool, locked: bool, mapping: Any) -> bool:
-    """Whether a transfer could use host memory before an earlier command has filled it."""
-    if incoming.reads and incoming.is_awaited(addresses, writes and not locked):
-        if not writes:  # A program that reads into the same memory again and again would crawl.
-            queue.attachments[incoming.Landing] = False
+def _is_unfilled(pointer: Pointer, size: int, locked: bool, mapping: Any) -> bool:
+    """Whether the driver could take a write's bytes before an earlier command has filled them."""
+    if mapping and mapping.is_arriving:
         return True
-    return bool(mapping and writes and queue.has_own_memory and mapping.is_arriving)
-
-
-def _slot(queue: QueueState, writes: bool, size: int) -> Pointer | None:
-    """A page-locked slot for a transfer that does not block, if that pays and one is free."""
-    pays = size > SMALL if writes else queue.attachments.get(incoming.Landing, True)
-    # Another library could use the caller's memory unseen.
-    return pinned.slots_of(queue).take(queue) if pays and not queue.context.shares_queues else None
+    return not locked and bool(incoming.reads) and incoming.is_awaited(pointer, size)
 
 
 def _run(
@@ -150,10 +137,10 @@ def _run(
     return done
 
 
-def _mapping_at(queue: QueueState, address: int) -> Any:
+def _mapping_at(queue: QueueState, pointer: Pointer) -> Any:
     """The mapping that host memory lies in, if any."""
     for mapped in queue.context.mapped_ranges.copy().values():
-        if (mapping := mapped.mapping()) and mapping.shows(address):
+        if (mapping := mapped.mapping()) and mapping.shows(address_of(pointer)):
             return mapping
     return None
 

@@ -44,7 +44,7 @@ class ContextState(State):
     _sub_devices: Sequence[int] = ()  # which must outlive the queues that the driver has yet to free
     is_private = True  # whether it has one queue at most, and no other library knows of it
     unconfirmed = 0  # the event of the last `write_behind`
-    shares_queues = _has_queue = False
+    _has_queue = False
     token = 0  # of the listener for the driver's notices
 
     def __init__(self, handle: int, devices: Sequence[DeviceState]) -> None:

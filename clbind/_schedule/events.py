@@ -15,7 +15,7 @@ from .._native.extension import NULL, ffi, lib
 from .._native.handles import owner
 from .._native.info import uint
 from .._native.states import Registry, State, unwrap
-from . import keepalive, scheduler, watcher
+from . import scheduler, watcher
 from .commands import HostPart
 from .waits import Progress
 from .watcher import Action
@@ -36,17 +36,6 @@ def ended_badly(status: int, routine: str = "clWaitForEvents") -> OpenCLError:
     """The exception for a negative execution status."""
     cause = f"a command, or an event that it waited for, ended with status {status} ({err2str(status)})"
     return error(routine, c.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, cause)
-
-
-def _tell_other_library(user_event: int, status: int) -> None:
-    keepalive.sweep()
-    lib.clSetUserEventStatus(user_event, status)
-
-
-def unfinished_on_host(context: ContextState) -> list[EventState]:
-    """The events that will need work on the host after the driver has called them complete."""
-    held = [event for event in keepalive.snapshot() if (host := event.host) and host.works_after]
-    return [event for event in held if event.context is context]
 
 
 def event_states(events: Sequence[object], routine: str, code: int = 0) -> list[EventState]:
@@ -137,11 +126,12 @@ class EventState(State, Progress):
     def start(self) -> float:
         if not self.queue:
             return 0.0
-        if self.held or self.handle:
+        if not self.held:
+            self.queue.flush() if self.handle else self.queue.require_handle(self)
+            return self.queue.spin
+        if self.queue.follows_others:  # Otherwise no gate holds it, and the scheduler flushes in its turn.
             self.queue.flush()
-        else:
-            self.queue.require_handle(self)
-        return 0.0 if self.held else self.queue.spin
+        return 0.0
 
     def watch(
         self, action: Action, status: int = c.COMPLETE, post: Callable[..., None] | None = None
@@ -166,9 +156,9 @@ class EventState(State, Progress):
             if not self._export:
                 if not (self.held or self.handle):
                     self.start()
-                if not (handle := self.handle) or (self.queue and unfinished_on_host(self.context)):
+                if not (handle := self.handle):
                     handle = own_event(call(lib.clCreateUserEvent, self.context.handle))
-                    follow = partial(_tell_other_library, handle)
+                    follow = partial(lib.clSetUserEventStatus, handle)
                     follow(self.final) if self.final <= 0 else self.watch(follow)
                 exported.add(handle, self)
                 self._export = handle

@@ -134,9 +134,9 @@ def _send_ready() -> float:
         held = _ready.popleft()
         if held.released:
             continue
-        touched.add(queue := _queue_of(held))
         try:
-            _send(queue, held)
+            if _send(queue := _queue_of(held), held):
+                touched.add(queue)
         except OpenCLError as refusal:
             _refuse(held, refusal)
             _release(held)
@@ -145,15 +145,17 @@ def _send_ready() -> float:
     return 0.0 if _ready else inf
 
 
-def _send(queue: QueueState, held: Held) -> None:
+def _send(queue: QueueState, held: Held) -> bool:
+    """Send a command, or have it await its turn. Returns whether its queue needs a flush."""
     # No variable may hold the command: its memory is the caller's again as soon as it has ended.
     host = held.event.host
     if held.early or (held.command and (held.latch or (host and host.takes_its_turn))):
         if not (held.turn or queue.has_completed(held.event.covers - 1)):
             held.turn = places.turn_of(queue, held.sweeps)
         _await_turn(held, [*filter(None, [held.turn]), *held.wait])
-    else:
-        _release(held, queue.send(queue.handle, *held.command[:3], held.wait) if held.command else 0)
+        return bool(held.latch)
+    _release(held, queue.send(queue.handle, *held.command[:3], held.wait) if held.command else 0)
+    return True
 
 
 # A command that takes its turn runs on a side queue, and leaves the backlog only when it has ended.

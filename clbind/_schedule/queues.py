@@ -17,8 +17,8 @@ from .._native.extension import NULL, decoded, lib
 from .._native.states import Registry, State, foreign
 from . import gates, keepalive, places, scheduler, waits
 from .backlog import Backlog, Held
-from .commands import BARRIER, MARKER, Command, HostPart, Kind, Use
-from .events import EventState, UserEventState, event_states, own_event, unfinished_on_host
+from .commands import MARKER, Command, HostPart, Kind, Use
+from .events import EventState, UserEventState, event_states, own_event
 
 if TYPE_CHECKING:
     from .context import ContextState
@@ -315,8 +315,7 @@ class QueueState(State):
         return int(self.handle)
 
     def _share(self) -> None:
-        self.context.shares_queues = self.follows_others = True
-        awaited = [event.export() for event in unfinished_on_host(self.context)]
+        self.follows_others = True
         with self._lock:
             if self._held and not scheduler.is_mine():  # One came meanwhile. Only the scheduler may see it.
                 scheduler.post(self._share)
@@ -326,8 +325,6 @@ class QueueState(State):
                     places.keep_place(self, held)
             if light := self._light():
                 self.require_handle(light)
-            for handle in awaited:
-                self.send(self.handle, BARRIER, (), (), also_wait=[handle])
             self.shared, self._real_until = True, sys.maxsize
 
     def forgo_staging(self) -> None:

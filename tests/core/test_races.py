@@ -11,10 +11,9 @@ from core.stepping import overtake_everywhere
 from support import eventually, force_staging, long_kernel, needs_own_threads, small_staging, upload
 
 import clbind as cl
-from clbind._core import incoming, transfers
+from clbind._core import transfers
 from clbind._core.launch.launcher import Launcher
-from clbind._native import host, library
-from clbind._native.extension import address_of
+from clbind._native import library
 from clbind._native.states import Registry
 from clbind._schedule import keepalive, scheduler, workers
 from clbind._schedule.pipe import Pipe
@@ -101,25 +100,6 @@ def test_a_sweep_loses_no_running_command():
         return keepalive.sweep, partial(keepalive.hold, running), check
 
     overtake_everywhere(scenario, "keepalive.py")
-
-
-def test_a_slot_is_not_copied_out_after_its_read_was_reported():
-    def scenario():
-        slot, back = host.readable(b"slot"), bytearray(4)
-        start = address_of(host.writable(back, 4))
-        landing = incoming.Landing(slot, range(start, start + 4), None)
-
-        def learn_and_reuse():
-            landing.after(cl.COMPLETE)
-            seen, back[:] = bytes(back), b"mine"
-            return seen
-
-        def check(_, seen):
-            assert (seen, back) == (b"slot", b"mine")
-
-        return partial(landing.after, cl.COMPLETE), learn_and_reuse, check
-
-    overtake_everywhere(scenario, "incoming.py")
 
 
 def test_a_held_event_has_one_id(ctx, queue):
