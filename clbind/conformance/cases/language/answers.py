@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
+from .bench import tally
 from .scalars import DTYPES, NAMES, raw
 
 mp = mpmath.mp.clone()
@@ -111,6 +112,15 @@ def verdict(answers, row, actual):
     error = error_in_ulps(answer, actual)
     off = f", an error of {error:.4g} ulps" if error and not np.isnan(error) else ""
     return f"expected {shown(answer.value)}{bound}, got {shown(actual)}{off}"
+
+
+def first_fault(what, answers, actual, operands):
+    """Yields a line about the first illegal result, where each has one operand of its own."""
+    wrong = illegal(answers, np.arange(actual.size), actual.ravel())
+    for k in wrong[:1]:
+        lane = f", lane {k % actual.shape[1]}" if actual.ndim > 1 else ""
+        found = verdict(answers, k, actual.ravel()[k])
+        yield f"{what}{lane}, of {shown(operands.ravel()[k])}: {found} {tally(wrong, actual)}"
 
 
 def _is_subnormal(values):

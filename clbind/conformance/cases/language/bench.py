@@ -139,7 +139,7 @@ class Bench(NamedTuple):
         return wanted if wanted <= most else 1 << most.bit_length() - 1
 
     def run(self, global_size, local_size, *arguments, offset=None):
-        """Launch the kernel. Each NumPy array becomes a buffer, which is read back if the array is writable."""
+        """Launch the kernel. Each NumPy array becomes a buffer, and is read back if it is writable."""
         flags, context = cl.MEM_READ_WRITE | cl.MEM_COPY_HOST_PTR, self.queue.context
         passed = [
             context.buffer_sv(flags, each) if isinstance(each, np.ndarray) else each for each in arguments
@@ -169,10 +169,14 @@ def blank(shape, dtype):
     return array
 
 
+def tally(wrong, actual):
+    return f"({len(wrong)} of {actual.size} wrong)"
+
+
 def differences(what, actual, expected):
     """Yields a line about the first element that differs, if one does."""
     wrong = np.argwhere(actual != expected)
     if len(wrong):
         at = tuple(wrong[0].tolist())
         wanted = np.broadcast_to(expected, actual.shape)[at]
-        yield f"{what}: at {list(at)} expected {wanted}, got {actual[at]} ({len(wrong)} of {actual.size} wrong)"
+        yield f"{what}: at {list(at)} expected {wanted}, got {actual[at]} {tally(wrong, actual)}"

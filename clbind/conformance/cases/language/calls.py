@@ -4,14 +4,14 @@ Each work-item gets the 16 samples of a block in another rotation, so that every
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from . import samples
-from .answers import Answer, illegal, shown, verdict, with_flushed_operands, with_flushed_results
-from .bench import Case, blank, given
+from .answers import Answer, anything, illegal, shown, verdict, with_flushed_operands, with_flushed_results
+from .bench import Case, blank, given, tally
 from .scalars import DTYPES, WIDTHS, needs_of, padded, signed, vector
 
 BLOCK = 16
@@ -52,18 +52,15 @@ def lanewise(expression, arity, result, reference, *, widths=WIDTHS, scalars="",
     ]  # fmt: skip
 
 
-def truths(expression, arity, name, holds, scalars=""):
+def truths(expression, arity, name, holds, is_operator=False):
     """The calls of a test. True is an int of 1 for scalars, and all the bits of a lane for vectors."""
 
     def reference(true, traits, *operands):
-        known = name not in traits.finite_only or (expression[0].isalpha() and "(" in expression)
-        unknown = False if known else np.any(np.isnan(operands), axis=0)
-        return [Answer(np.where(holds(*operands), true, 0)), Answer(0, np.inf, where=unknown)]
+        unknown = np.any(np.isnan(operands), axis=0) & (is_operator and name in traits.finite_only)
+        return [Answer(np.where(holds(*operands), true, 0)), anything(unknown)]
 
-    calls = partial(lanewise, expression, arity, scalars=scalars)
-    return calls("int", partial(reference, 1), widths=[1]) + calls(
-        signed(name), partial(reference, -1), widths=WIDTHS[1:]
-    )
+    scalar = lanewise(expression, arity, "int", partial(reference, 1), widths=[1])
+    return scalar + lanewise(expression, arity, signed(name), partial(reference, -1), widths=WIDTHS[1:])
 
 
 def exactly(function):
@@ -97,51 +94,72 @@ def _source(types, calls):
     return f"kernel void KERNEL({inputs}global uchar *out) {{\n    {body}\n}}"
 
 
-def _answers(call, traits, columns, blocks):
+def _answers(call, traits, operands):
     if call.whole:
-        answers = call.reference(traits, *(each[:, :n] for each, n in zip(blocks, call.widths, strict=False)))
+        answers = call.reference(traits, *operands)
     else:
-        answers = with_flushed_operands(call.reference, traits, columns[: len(call.widths)])
+        answers = with_flushed_operands(call.reference, traits, operands)
     return with_flushed_results(answers, call.result) if call.result in traits.flushed else answers
 
 
-def _fault(call, types, blocks, item, lane):
+def _place(call, types, vectors, item, lane):
     """Names the call and its operands."""
     operands = [
         f"{vector(name, width)} {variable} = "
-        + shown(block[item, :width] if call.whole and width > 1 else block[item, min(lane, width - 1)])
-        for variable, name, width, block in zip(VARIABLES, types, call.widths, blocks, strict=False)
+        + shown(values[item] if call.whole and width > 1 else values[item, min(lane, width - 1)])
+        for variable, name, width, values in zip(VARIABLES, types, call.widths, vectors, strict=False)
     ]
     place = f" in lane {lane}" if call.width > 1 else ""
     slot = f" with a {call.slot[0]} slot" if call.slot else ""
     return f"{call.expression}{slot}{place}{' of ' * bool(operands)}{', '.join(operands)}"
 
 
-def _check(types, calls, make_operands, always_flushed, bench):
-    traits = bench.traits._replace(flushed=bench.traits.flushed | always_flushed)
-    columns = make_operands()
-    count = len(columns[0])  # A multiple of 128 keeps each call's output aligned.
-    items = np.arange(count)[:, None]
-    rotations = items - items % BLOCK + (items + np.arange(BLOCK)) % BLOCK
-    blocks = [given(column[rotations]) for column in columns]
-    out = blank(count * sum(call.room for call in calls), "u1")
-    bench.run(count, bench.group_size(BLOCK), *blocks, out)
-    known, offset = {}, 0
-    for call in calls:
-        results = out[count * offset : count * (offset + call.size)].view(DTYPES[call.result])
-        actual = results.reshape(count, -1)[:, : call.width].ravel()
-        offset += call.room
-        key = call.reference, call.result, call.whole and call.widths
-        if key not in known:
-            known[key] = _answers(call, traits, columns, blocks)
-        rows = np.arange(actual.size) if call.whole else rotations[:, : call.width].ravel()
-        wrong = illegal(known[key], rows, actual)
-        if len(wrong):
-            first = wrong[0]
-            yield (
-                f"{_fault(call, types, blocks, *divmod(first, call.width))}: "
-                f"{verdict(known[key], rows[first], actual[first])} ({len(wrong)} of {actual.size} wrong)"
-            )
+class Evaluation(NamedTuple):
+    """The check of a kernel of calls."""
+
+    types: list
+    calls: list
+    operands: Callable
+    always_flushed: frozenset
+    judged: Callable | None = None  # which lanes count, from the vectors that a call gets
+
+    def __call__(self, bench):
+        traits = bench.traits._replace(flushed=bench.traits.flushed | self.always_flushed)
+        columns = self.operands()
+        count = len(columns[0])  # A multiple of 128 keeps each call's output aligned.
+        items = np.arange(count)[:, None]
+        rotations = items - items % BLOCK + (items + np.arange(BLOCK)) % BLOCK
+        blocks = [given(column[rotations]) for column in columns]
+        out = blank(count * sum(call.room for call in self.calls), "u1")
+        bench.run(count, bench.group_size(BLOCK), *blocks, out)
+        known, offset = {}, 0
+        for call in self.calls:
+            results = out[count * offset : count * (offset + call.size)].view(DTYPES[call.result])
+            actual = results.reshape(count, -1)[:, : call.width].ravel()
+            offset += call.room
+            vectors = [block[:, :width] for block, width in zip(blocks, call.widths, strict=False)]
+            key = call.reference, call.result, call.whole and call.widths
+            if key not in known:
+                known[key] = _answers(call, traits, vectors if call.whole else columns[: len(vectors)])
+            rows = np.arange(actual.size) if call.whole else rotations[:, : call.width].ravel()
+            wrong = illegal(known[key], rows, actual)
+            if self.judged and len(wrong):
+                wrong = wrong[np.broadcast_to(self.judged(*vectors), (count, call.width)).ravel()[wrong]]
+            for first in wrong[:1]:
+                place = _place(call, self.types, vectors, *divmod(first, call.width))
+                yield f"{place}: {verdict(known[key], rows[first], actual[first])} {tally(wrong, actual)}"
+
+
+def is_special(*vectors):
+    """Whether a lane has an operand that is zero, subnormal, infinite or NaN."""
+    reals = [each for each in vectors if each.dtype.kind == "f"]
+    return reduce(np.logical_or, [~np.isfinite(x) | (abs(x) < np.finfo(x.dtype).tiny) for x in reals])
+
+
+def apart(case, label="special", picks=is_special):
+    """The case as two, of which one judges the lanes picked. A fault there then hides none in the rest."""
+    yield case._replace(check=case.check._replace(judged=lambda *vectors: ~picks(*vectors)))
+    yield case._replace(name=f"{case.name}-{label}", check=case.check._replace(judged=picks))
 
 
 def _with_scalars(make_operands, scalars):
@@ -160,7 +178,7 @@ def case_of(name, types, calls, operands=None, *, scalars="", needs=(), flushed=
     if scalars:
         name, operands = f"{name}-scalar_{scalars}", partial(_with_scalars, operands, scalars)
     needs = needs_of(*types, *(call.result for call in calls)) | set(needs)
-    return Case(name, _source(types, calls), partial(_check, types, calls, operands, set(flushed)), needs)
+    return Case(name, _source(types, calls), Evaluation(types, calls, operands, frozenset(flushed)), needs)
 
 
 def function_case(function, types, result, reference, operands=None, *, scalars="", **options):

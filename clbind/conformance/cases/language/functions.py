@@ -141,10 +141,14 @@ FUNCTIONS = {
     "sqrt": Function(3, 1.5, np.sqrt, mp.sqrt),
     "tan": Function(5, 2.5, np.tan, mp.tan),
     "tanh": Function(5, 2, np.tanh, lambda x: mp.tanh(_tamed(x)), _infinite),
-    "tanpi": Function(6, 2, lambda x: sinpi(x) / cospi(x), lambda x: mp.sinpi(x) / mp.cospi(x), _pole_or_zero),
+    "tanpi": Function(
+        6, 2, lambda x: sinpi(x) / cospi(x), lambda x: mp.sinpi(x) / mp.cospi(x), _pole_or_zero
+    ),
     "tgamma": Function(16, 4, tgamma, lambda x: mp.gamma(min(x, 2000))),
     "atan2": Function(6, 2, np.arctan2, mp.atan2),
-    "atan2pi": Function(6, 2, lambda y, x: np.arctan2(y, x) / np.pi, lambda y, x: mp.atan2(y, x) / mp.pi, _on_an_axis),
+    "atan2pi": Function(
+        6, 2, lambda y, x: np.arctan2(y, x) / np.pi, lambda y, x: mp.atan2(y, x) / mp.pi, _on_an_axis
+    ),
     "divide": Function(2.5, 1, np.divide, lambda x, y: x / y),
     "hypot": Function(4, 2, np.hypot, mp.hypot, _on_an_axis),
     "pow": Function(16, 4, np.power, _power, _unit_power),
@@ -154,47 +158,15 @@ FUNCTIONS = {
 }  # fmt: skip
 
 _ROUNDED_IN_DOUBLE = "divide", "recip", "sqrt"
+# The functions for which the embedded profile has a wider bound
 _EMBEDDED = {
-    "float": {"divide": 3, "recip": 3}
-    | dict.fromkeys(
-        ["cbrt", "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "rsqrt", "sqrt"], 4
-    ),
-    "half": dict.fromkeys(["pow", "pown", "powr", "rootn"], 5)
-    | dict.fromkeys(
-        [
-            "acos",
-            "acosh",
-            "acospi",
-            "asin",
-            "asinh",
-            "asinpi",
-            "atan",
-            "atanh",
-            "atanpi",
-            "atan2",
-            "atan2pi",
-            "cosh",
-        ],
-        3,
-    )
-    | dict.fromkeys(
-        [
-            "exp",
-            "exp2",
-            "exp10",
-            "expm1",
-            "hypot",
-            "log",
-            "log2",
-            "log10",
-            "log1p",
-            "sinh",
-            "tan",
-            "tanh",
-            "tanpi",
-        ],
-        3,
-    ),
+    "float": {3: "divide recip", 4: "cbrt exp exp2 exp10 expm1 log log2 log10 log1p rsqrt sqrt"},
+    "half": {
+        3: "acos acosh acospi asin asinh asinpi atan atanh atanpi atan2 atan2pi cosh exp exp2 exp10 expm1 "
+        "hypot log log2 log10 log1p sinh tan tanh tanpi",
+        5: "pow pown powr rootn",
+    },
+    "double": {},
 }
 
 
@@ -202,7 +174,8 @@ def bound(function, name, traits):
     if name == "double" and function in _ROUNDED_IN_DOUBLE:
         return ROUNDED
     usual = FUNCTIONS[function].half_ulps if name == "half" else FUNCTIONS[function].ulps
-    return _EMBEDDED.get(name, {}).get(function, usual) if traits.embedded else usual
+    wider = [ulps for ulps, functions in _EMBEDDED[name].items() if function in functions.split()]
+    return wider[0] if wider and traits.embedded else usual
 
 
 def approximately(function, name, traits, *operands, ulps=None):

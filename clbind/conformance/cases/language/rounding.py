@@ -22,7 +22,7 @@ def to_real(name, mode, traits, x):
 
 
 def near_ties(source, target):
-    """Values of the source type at, and next to, numbers of a floating-point type and the midpoints of those."""
+    """Values of the source type at and next to the target's numbers, and the midpoints of those."""
     info = np.finfo(DTYPES[target])
     if source in REALS:
         ends = np.array(

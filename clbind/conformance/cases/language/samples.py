@@ -65,8 +65,9 @@ def _landmarks(name):
     info = np.finfo(DTYPES[name])
     ends = np.array([info.max, info.tiny, info.smallest_subnormal], "f8")
     marks = [
-        np.arange(0, 12, 0.25), np.arange(1, 33) * np.pi / 4, 2.0 ** np.arange(-30, 66), 10.0 ** np.arange(-3, 12),
-        np.log(ends), np.log2(ends), np.log10(ends), np.log(ends) + np.log(2), ends, [np.e, 27, 90, 180, 360],
+        np.arange(0, 12, 0.25), np.arange(1, 33) * np.pi / 4, [np.e, 27, 90, 180, 360],
+        2.0 ** np.arange(-30, 66), 10.0 ** np.arange(-3, 12),
+        np.log(ends), np.log2(ends), np.log10(ends), np.log(ends) + np.log(2), ends,
         2.0 ** (info.nmant - np.arange(3)) + [1, 0.5, 0.25], 2.0 ** (info.nmant - np.arange(1, 3)) + 1.5,
     ]  # fmt: skip
     return both_signs(with_neighbours(np.concatenate(marks), name))

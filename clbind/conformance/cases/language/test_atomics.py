@@ -41,8 +41,8 @@ class Atomic(NamedTuple):
 
 # Each `crowd` of work-items shares a cell, and each work-item compares with what it last saw there.
 SOURCE = """
-kernel void KERNEL(global {name} *cells, global const {name} *xs, global {name} *compareds, global {name} *olds,
-                   uint crowd, uint rounds) {{
+kernel void KERNEL(global {name} *cells, global const {name} *xs, global {name} *compareds,
+                   global {name} *olds, uint crowd, uint rounds) {{
     size_t i = get_global_id(0), n = get_global_size(0);
     local {name} shared[{group}];
     {before}
@@ -77,7 +77,7 @@ def check_alone(atomic, bench):
     for what, expected, actual in (("return", start, olds), ("store", new, cells)):
         for k in np.flatnonzero(raw(actual) != raw(expected))[:1]:
             comparing = f" and the comparand {compared[k]}" if atomic.operation == "cmpxchg" else ""
-            yield f"on {start[k]} with {x[k]}{comparing}: expected it to {what} {expected[k]}, got {actual[k]}"
+            yield f"on {start[k]} with {x[k]}{comparing}: expected to {what} {expected[k]}, got {actual[k]}"
 
 
 def contending_operands(atomic, shape):
@@ -93,7 +93,7 @@ def contending_operands(atomic, shape):
 
 
 def check_contended(atomic, space, bench):
-    """In any order of whole operations, each value that one stores is found by just one other, or is the last."""
+    """In any order, each value that an operation stores is found by just one other, or is the last."""
     group = bench.group_size(GROUP)
     count = group * bench.traits.crowd
     crowd, shape = count if space == "global" else group, (ROUNDS, count)
@@ -167,7 +167,7 @@ def newer_cases(name, space, explicit):
     calls = {
         function: (each, f"atomic_{function}{suffix}(cell, x{order})") for function, each in functions.items()
     }
-    # It leaves the old value in `compared`. If it tells wrongly whether it stored, the old value comes out wrong.
+    # It leaves the old value in `compared`, which is spoilt here if it tells wrongly whether it stored.
     exchange = f"atomic_compare_exchange_strong{suffix}(cell, &compared, x{relaxed}{order})"
     calls["compare_exchange_strong"] = (
         "cmpxchg",

@@ -8,7 +8,7 @@ import pytest
 from . import samples
 from .answers import Answer, anything, either_zero, ulp
 from .bench import each_case
-from .calls import exactly, function_case
+from .calls import apart, exactly, function_case
 from .functions import approximately
 from .scalars import DTYPES, REALS
 
@@ -68,7 +68,7 @@ def ramps(name):
 def cases(name):
     for function in ("degrees", "radians"):
         yield function_case(function, [name], name, partial(approximately, function, name))
-    yield function_case("sign", [name], name, exactly(sign))
+    yield from apart(function_case("sign", [name], name, exactly(sign)))
     table = [
         ("clamp", 3, clamp, partial(with_ordered_limits, name), "yz"),
         ("max", 2, partial(extreme, np.maximum), None, "y"),
@@ -79,7 +79,8 @@ def cases(name):
     ]
     for function, arity, reference, operands, may_be_scalars in table:
         for scalars in ("", may_be_scalars):
-            yield function_case(function, [name] * arity, name, reference, operands, scalars=scalars)
+            case = function_case(function, [name] * arity, name, reference, operands, scalars=scalars)
+            yield from apart(case) if function == "step" else [case]
 
 
 @pytest.mark.spec("Common Functions")

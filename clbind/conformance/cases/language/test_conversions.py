@@ -8,7 +8,7 @@ import pytest
 from . import samples
 from .answers import Answer, anything
 from .bench import each_case
-from .calls import Call, case_of, exactly, lanewise
+from .calls import Call, apart, case_of, exactly, lanewise
 from .rounding import MODES, near_ties, to_real
 from .scalars import DTYPES, INTEGERS, REALS, SCALARS, bits, limits, wrapped
 
@@ -25,7 +25,7 @@ def to_integer(name, saturates, mode, traits, x):
     if saturates:
         return [Answer(value.clip(least, most).astype(DTYPES[name]))]
     # Only from an integer to an unsigned type is the result defined out of range.
-    outside = (value < least) | (value > most) | np.isnan(x)
+    outside = ~((x.astype(object) >= least) & (x.astype(object) <= most))
     return [Answer(wrapped(value, name)), anything(outside & (from_real or least < 0))]
 
 
@@ -44,21 +44,25 @@ def operands(source, target):
     return [samples.filled(np.concatenate([critical, general]), source)]
 
 
-def conversion(source, target):
-    calls = []
+def conversions(source, target):
+    """Without saturation and with it. Each case has every rounding mode."""
+    make, calls = partial(operands, source, target), {}
     for suffix in ("",) if target in REALS else ("", "_sat"):
+        calls[suffix] = []
         for mode in MODES:
             if target in REALS:
                 reference = partial(to_real, target, mode)
             elif source in REALS or not mode:  # Between integers, one reference serves every mode.
                 reference = partial(to_integer, target, bool(suffix), mode)
-            calls += lanewise(f"convert_{target}#{suffix}{mode}(x)", 1, target, reference)
-    calls += lanewise(f"({target})x", 1, target, calls[0].reference, widths=[1])
-    return case_of(f"convert_{target}-{source}", [source], calls, partial(operands, source, target))
+            calls[suffix] += lanewise(f"convert_{target}#{suffix}{mode}(x)", 1, target, reference)
+    calls[""] += lanewise(f"({target})x", 1, target, calls[""][0].reference, widths=[1])
+    for suffix, each in calls.items():
+        case = case_of(f"convert_{target}{suffix}-{source}", [source], each, make)
+        yield from apart(case, "nan", np.isnan) if suffix and source in REALS else [case]
 
 
 @pytest.mark.spec("Explicit Conversions")
-@each_case(conversion(source, target) for target in SCALARS for source in SCALARS)
+@each_case(case for target in SCALARS for source in SCALARS for case in conversions(source, target))
 def test_convert(case, verify):
     verify(case)
 

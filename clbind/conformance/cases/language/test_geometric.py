@@ -8,7 +8,7 @@ import pytest
 from . import samples
 from .answers import Answer, anything, mp, split, ulp
 from .bench import each_case
-from .calls import BLOCK, Call, case_of
+from .calls import BLOCK, Call, apart, case_of
 from .scalars import DTYPES, REALS
 
 COUNT = 768
@@ -99,15 +99,19 @@ def case(function, name, arity, reference, operands, widths=(1, 2, 3, 4)):
     return case_of(f"{function}-{name}", [name] * arity, calls, operands)
 
 
+def has_no_direction(x):
+    return (x == 0).all(axis=1, keepdims=True) | ~np.isfinite(x).all(axis=1, keepdims=True)
+
+
 def cases(name):
     yield case("dot", name, 2, partial(dot, name), partial(points, name, 2, False))
     yield case("cross", name, 2, partial(cross, name), partial(points, name, 2, False), widths=(3, 4))
     for function in (function for function, bounds in BOUNDS.items() if name in bounds):
         arity, extreme = 2 if function.endswith("distance") else 1, not function.startswith("fast")
         reference = partial(normalize if function.endswith("normalize") else length, function, name)
-        yield case(
-            function, name, arity, reference, partial(points, name, arity, extreme, function == "normalize")
-        )
+        operands = partial(points, name, arity, extreme, function == "normalize")
+        whole = case(function, name, arity, reference, operands)
+        yield from apart(whole, picks=has_no_direction) if function.endswith("normalize") else [whole]
 
 
 @pytest.mark.spec("Geometric Functions")

@@ -33,14 +33,15 @@ class Sampling(NamedTuple):
     @property
     def flags(self):
         normalized = "TRUE" if self.coordinates == "normalized" else "FALSE"
-        return f"CLK_NORMALIZED_COORDS_{normalized} | CLK_ADDRESS_{self.addressing} | CLK_FILTER_{self.filtering}"
+        modes = f"CLK_ADDRESS_{self.addressing} | CLK_FILTER_{self.filtering}"
+        return f"CLK_NORMALIZED_COORDS_{normalized} | {modes}"
 
     def sampler(self, context):
         modes = getattr(cl, f"ADDRESS_{self.addressing}"), getattr(cl, f"FILTER_{self.filtering}")
         return context.sampler(self.coordinates == "normalized", *modes)
 
     def positions(self, length, random):
-        """In pixels. Only for the nearest pixel of a plain coordinate is the edge between two pixels exact."""
+        """In pixels. The edge between two is exact only for the nearest pixel of a plain coordinate."""
         margin = 0.5 if self.filtering == "LINEAR" else 0
         reach = {"NONE": 0, "CLAMP": 2, "CLAMP_TO_EDGE": 2}.get(self.addressing, 3 * length)
         whole = random.integers(-reach, length + reach, COUNT)

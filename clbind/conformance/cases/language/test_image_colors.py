@@ -8,7 +8,7 @@ import pytest
 import clbind as cl
 
 from . import samples
-from .answers import Answer, illegal, shown, verdict, with_flushed_results
+from .answers import Answer, first_fault, with_flushed_results
 from .bench import Case, blank, each_case, given
 from .pixels import COLORS, IMAGES, Shape
 from .rounding import near_ties, to_real
@@ -18,8 +18,9 @@ PLANE = Shape("image2d", cl.MEM_OBJECT_IMAGE2D, (32, 16))
 COUNT = 512
 # The channels in memory, and those that a read gives as red, green, blue and alpha
 ORDERS = {
-    "R": ("r", "r001"), "A": ("a", "000a"), "RG": ("rg", "rg01"), "RA": ("ra", "r00a"), "RGBA": ("rgba", "rgba"),
-    "BGRA": ("bgra", "rgba"), "ARGB": ("argb", "rgba"), "INTENSITY": ("r", "rrrr"), "LUMINANCE": ("r", "rrr1"),
+    "R": ("r", "r001"), "A": ("a", "000a"), "RG": ("rg", "rg01"), "RA": ("ra", "r00a"),
+    "RGBA": ("rgba", "rgba"), "BGRA": ("bgra", "rgba"), "ARGB": ("argb", "rgba"),
+    "INTENSITY": ("r", "rrrr"), "LUMINANCE": ("r", "rrr1"),
 }  # fmt: skip
 # How a channel is stored, and the suffix of the functions for it
 TYPES = {
@@ -39,12 +40,6 @@ def orders(bench, flags, channel_type):
 def spread(values, channels):
     """A row for each pixel. Each of the first values comes to every channel."""
     return np.column_stack([np.roll(np.resize(values, COUNT), -37 * k) for k in range(channels)])
-
-
-def first_fault(what, answers, actual, operands):
-    wrong = illegal(answers, np.arange(len(actual)), actual)
-    for k in wrong[:1]:
-        yield f"{what} {shown(operands[k])}: {verdict(answers, k, actual[k])} ({len(wrong)} of {len(actual)} wrong)"
 
 
 def as_read(channel_type, traits, stored):
@@ -71,7 +66,7 @@ def check_read(channel_type, bench):
             stored = pixels[:, max(channels.find(source), 0)]
             fixed = [Answer(np.full(COUNT, source == "1", out.dtype))]
             answers = as_read(channel_type, bench.traits, stored) if source in channels else fixed
-            yield from first_fault(f"{order}, lane {lane} of", answers, out[0, :COUNT, lane].copy(), stored)
+            yield from first_fault(f"{order}, lane {lane}", answers, out[0, :COUNT, lane].copy(), stored)
         border = [0, 0, 0, int(sources[3] == "1")]
         for color in (color for color in out[0, COUNT:].tolist() if color != border):
             yield f"{order}, the border: expected {border}, got {color}"
@@ -117,7 +112,7 @@ def check_write(channel_type, bench):
         for channel, actual in zip(channels, PLANE.read(bench, image, pixels).T.copy(), strict=True):
             color = written[:, "rgba".index(channel)]
             yield from first_fault(
-                f"{order}, channel {channel} from",
+                f"{order}, channel {channel}",
                 as_written(channel_type, bench.traits, color),
                 actual,
                 color,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from . import samples
-from .answers import Answer, illegal, shown, verdict, with_flushed_operands, with_flushed_results
+from .answers import Answer, first_fault, with_flushed_operands, with_flushed_results
 from .bench import Case, blank, each_case, given
 from .calls import SPACES
 from .rounding import MODES, near_ties, to_real
@@ -18,7 +18,7 @@ CELL = 48  # the elements of memory that each work-item has for one access
 
 
 class Access(NamedTuple):
-    """Work-item i goes to offset i % 2 from a pointer that lies i % 7 elements into its cell, or at its start."""
+    """Work-item i goes to offset i % 2 from a pointer i % 7 elements into its cell, unless it is aligned."""
 
     function: str
     width: int
@@ -56,7 +56,8 @@ def storage(stored):
 def copy(stored, to, source):
     """Copies a cell between address spaces. Only bytes may alias the halves in an array of ushort."""
     unit, count = ("uchar", 2 * CELL) if stored == "half" else (stored, CELL)
-    return f"for (int k = 0; k < {count}; k++) (({to} {unit} *)in_{to})[k] = (({source} {unit} *)in_{source})[k];"
+    left, right = (f"(({space} {unit} *)in_{space})[k]" for space in (to, source))
+    return f"for (int k = 0; k < {count}; k++) {left} = {right};"
 
 
 def load_source(stored, loaded, accesses):
@@ -77,16 +78,6 @@ kernel void KERNEL(global const {element} *data, constant {element} *same, globa
     {copy(stored, "local", "global")}
     {body}
 }}"""
-
-
-def first_fault(access, answers, actual, operands):
-    wrong = illegal(answers, np.arange(actual.size), actual.ravel())
-    if len(wrong):
-        first, (item, lane) = wrong[0], divmod(wrong[0], access.width)
-        yield (
-            f"{access} at offset {item % 2}, lane {lane}, of {shown(operands.ravel()[first])}: "
-            f"{verdict(answers, first, actual.ravel()[first])} ({len(wrong)} of {actual.size} wrong)"
-        )
 
 
 def check_loads(stored, loaded, accesses, bench):

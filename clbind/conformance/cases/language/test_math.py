@@ -10,7 +10,7 @@ import pytest
 from . import samples
 from .answers import Answer, anything, either_zero, rounded
 from .bench import each_case
-from .calls import SPACES, VARIABLES, case_of, exactly, function_case, lanewise
+from .calls import SPACES, VARIABLES, apart, case_of, exactly, function_case, is_special, lanewise
 from .functions import FUNCTIONS, approximately, each, is_whole
 from .scalars import DTYPES, REALS, limits, unsigned
 
@@ -40,7 +40,7 @@ def operands(name, arity=1):
 
 
 def with_exponents(name):
-    """Reals with integers: special, small, and as large as can bring the one end of the range to the other."""
+    """Reals with integers: special, small, and large enough to cross the whole range."""
     x, n = samples.operands(name, "int", count=4096)
     random, reach = samples.generator(), 2.2 * np.finfo(DTYPES[name]).maxexp
     n[1024::2], n[1025::4] = random.integers(-12, 13, 1536), random.integers(-reach, reach, 768)
@@ -59,6 +59,17 @@ def powers(name):
     return x, y
 
 
+def is_special_or_pole(x):
+    return is_special(x) | (is_whole(x) & (x < 0))
+
+
+def in_two(cases):
+    """Special operands have cases of their own, for a function that has real ones."""
+    for case in cases:
+        picks = is_special_or_pole if case.name.startswith("lgamma_r") else is_special
+        yield from apart(case, picks=picks) if case.check.types[0] in REALS else [case]
+
+
 def approximate_case(function, name):
     reference = partial(approximately, function, name)
     if function in ("pown", "rootn"):
@@ -69,7 +80,9 @@ def approximate_case(function, name):
 
 
 @pytest.mark.spec("Relative Error as ULPs")
-@each_case(approximate_case(each, name) for name in REALS for each in FUNCTIONS if each not in ELSEWHERE)
+@each_case(
+    in_two(approximate_case(each, name) for name in REALS for each in FUNCTIONS if each not in ELSEWHERE)
+)
 def test_bound(case, verify):
     verify(case)
 
@@ -193,7 +206,7 @@ def lgamma(traits, x):
 
 
 @pytest.mark.spec("Math Functions")
-@each_case(case for name in REALS for case in exact_cases(name))
+@each_case(in_two(case for name in REALS for case in exact_cases(name)))
 def test_exact(case, verify):
     verify(case)
 
@@ -250,7 +263,7 @@ def pointer_cases(name):
 
 
 @pytest.mark.spec("Math Functions")
-@each_case(case for name in REALS for case in pointer_cases(name))
+@each_case(in_two(case for name in REALS for case in pointer_cases(name)))
 def test_two_results(case, verify):
     verify(case)
 

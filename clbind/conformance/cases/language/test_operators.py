@@ -119,7 +119,9 @@ def real_cases(name):
 def cases(name):
     yield from (integer_cases if name in INTEGERS else real_cases)(name)
     for word, forms in TESTS.items():
-        calls = [call for form, holds in forms.items() for call in truths(form, 2, name, holds)]
+        calls = [
+            call for form, holds in forms.items() for call in truths(form, 2, name, holds, is_operator=True)
+        ]
         yield case_of(f"{word}-{name}", [name] * 2, calls)
     choose = partial(lanewise, "z ? x : y", 3, name)
     calls = choose(exactly(lambda x, y, z: np.where(z != 0, x, y)), widths=[1])

@@ -112,21 +112,21 @@ def test_sizes(case, verify):
     verify(case)
 
 
-def integer_macros(prefixes):
-    values = {}
+def integer_macros(title, **prefixes):
+    values = {"CHAR_BIT": ("int", 8)} if title == "char" else {}
     for prefix, name in prefixes.items():
         least, most = limits(name)
         values[f"{prefix}_MAX"] = name, most
         values |= {f"{prefix}_MIN": (name, least)} if least else {}
-    return values
+    return constants(title, values)
 
 
 @pytest.mark.spec("Integer Macros")
 @each_case([
-    constants("char", integer_macros({"CHAR": "char", "SCHAR": "char", "UCHAR": "uchar"}) | {"CHAR_BIT": ("int", 8)}),
-    constants("short", integer_macros({"SHRT": "short", "USHRT": "ushort"})),
-    constants("int", integer_macros({"INT": "int", "UINT": "uint"})),
-    constants("long", integer_macros({"LONG": "long", "ULONG": "ulong"})),
+    integer_macros("char", CHAR="char", SCHAR="char", UCHAR="uchar"),
+    integer_macros("short", SHRT="short", USHRT="ushort"),
+    integer_macros("int", INT="int", UINT="uint"),
+    integer_macros("long", LONG="long", ULONG="ulong"),
 ])  # fmt: skip
 def test_integer_macros(case, verify):
     verify(case)
@@ -134,8 +134,8 @@ def test_integer_macros(case, verify):
 
 NUMBERS = {
     "E": mp.e, "LOG2E": 1 / mp.ln2, "LOG10E": 1 / mp.ln10, "LN2": mp.ln2, "LN10": mp.ln10, "PI": mp.pi,
-    "PI_2": mp.pi / 2, "PI_4": mp.pi / 4, "1_PI": 1 / mp.pi, "2_PI": 2 / mp.pi, "2_SQRTPI": 2 / mp.sqrt(mp.pi),
-    "SQRT2": mp.sqrt(2), "SQRT1_2": mp.sqrt(0.5),
+    "PI_2": mp.pi / 2, "PI_4": mp.pi / 4, "1_PI": 1 / mp.pi, "2_PI": 2 / mp.pi,
+    "2_SQRTPI": 2 / mp.sqrt(mp.pi), "SQRT2": mp.sqrt(2), "SQRT1_2": mp.sqrt(0.5),
 }  # fmt: skip
 
 

@@ -99,7 +99,10 @@ kernel void KERNEL(global uint *data, global uint *scratch, uint rounds) {{
     {body}
     data[start + me] = value;
 }}"""
-STEP = "{shared}[me] = value; {barrier}; value = 3 * value + {shared}[size - 1 - me] + {shared}[(me + 1) % size]; {barrier};"
+STEP = """{shared}[me] = value;
+    {barrier};
+    value = 3 * value + {shared}[size - 1 - me] + {shared}[(me + 1) % size];
+    {barrier};"""
 # Where the step stands, and how often the work-group with each number takes it in 3 rounds.
 FLOWS = {
     "straight": ("{step} {step}", lambda group: 2),
@@ -151,7 +154,8 @@ kernel void KERNEL(global const uchar *data, global uchar *out, uint count, uint
 }}"""
 ROUND_TRIP = """{{
         global const {kind} *from = (global const {kind} *)data + 1;
-        global {kind} *inward = (global {kind} *)(out + {inward}), *outward = (global {kind} *)(out + {outward});
+        global {kind} *inward = (global {kind} *)(out + {inward});
+        global {kind} *outward = (global {kind} *)(out + {outward});
         local {kind} *near = (local {kind} *)room;
         for (size_t k = me; k < {room}; k += step) near[k] = inward[k];
         prefetch(from, count);
@@ -183,7 +187,7 @@ def check_copies(name, strided, bench):
             expected[0, 1 : 1 + count] = source[: count * stride : stride]
             expected[1, 1 : 1 + count * stride : stride] = source[:count]
             for way, found, wanted in zip(("to", "from"), actual, expected, strict=True):
-                what = f"the bits of {count} {vector(name, width)} copied {way} local memory with stride {stride}"
+                what = f"the bits of {count} {vector(name, width)} copied {way} local memory, stride {stride}"
                 yield from differences(what, found[:, :width], wanted[:, :width])
 
 
