@@ -21,6 +21,8 @@ _LAZY = {
     ".tuning.patterns": "Pattern",
     ".tuning.tune": "Tuned tune",
     ".xp.fusion": "fuse",
+    ".xp.random": "default_rng",
+    ".xp.scans": "scan",
     ".xp.snippets": "elementwise reduction",
 }
 
@@ -48,6 +50,8 @@ if _typing.TYPE_CHECKING:
     from .tuning.tune import Tuned as Tuned
     from .tuning.tune import tune as tune
     from .xp.fusion import fuse as fuse
+    from .xp.random import default_rng as default_rng
+    from .xp.scans import scan as scan
     from .xp.snippets import elementwise as elementwise
     from .xp.snippets import reduction as reduction
 else:

@@ -17,6 +17,8 @@ from .elementwise import (
     maximum, minimum, multiply, negative, nextafter, not_equal, positive, pow, real, reciprocal, remainder,
     round, sign, signbit, sin, sinh, sqrt, square, subtract, tan, tanh, trunc, where,
 )  # fmt: skip
+from .histograms import bincount, histogram
+from .indexing import nonzero, repeat, take, take_along_axis
 from .inspection import (
     __array_namespace_info__, can_cast, finfo, iinfo, isdtype, result_type,
 )  # fmt: skip
@@ -24,6 +26,10 @@ from .manipulation import (
     broadcast_arrays, broadcast_to, concat, expand_dims, flip, matrix_transpose, moveaxis, permute_dims,
     reshape, roll, squeeze, stack, tile, unstack,
 )  # fmt: skip
+from .products import matmul, tensordot
+from .scans import cumulative_prod, cumulative_sum
+from .sets import unique_all, unique_counts, unique_inverse, unique_values
+from .sorting import argsort, searchsorted, sort
 from .statistics import (
     all, any, argmax, argmin, count_nonzero, diff, max, mean, min, prod, std, sum, var, vecdot,
 )  # fmt: skip

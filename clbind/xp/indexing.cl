@@ -1,0 +1,35 @@
+/* Moves units of 1 to 16 bytes between `items` and the places in `array` that `indices` name.
+
+   Offsets and strides are bytes, but those of `indices` are elements. The host has checked the indices.
+   Since another thread may change them after that, one that is out of range here is passed over. */
+
+#if PUT
+#define ARRAY_ACCESS
+#define ITEMS_ACCESS const
+#else
+#define ARRAY_ACCESS const
+#define ITEMS_ACCESS
+#endif
+
+kernel void move(ARRAY_ACCESS global uchar *array, long array_first, long8 array_strides, long step, ulong length,
+                 global const index_t *indices, long indices_first, long8 indices_strides,
+                 ITEMS_ACCESS global uchar *items, long items_first, long8 items_strides, ulong8 lengths, ulong count)
+{
+    EACH_ELEMENT(at, count) {
+        long8 place = unravel(at, lengths);
+        long index = indices[indices_first + distance_to(place, indices_strides)];
+#if MASK /* The length is 1, so only a true element is in range. */
+        index = !index;
+#endif
+        index += index < 0 ? length : 0;
+        if ((ulong)index < length) {
+            long in_array = array_first + distance_to(place, array_strides) + index * step;
+            long in_items = items_first + distance_to(place, items_strides);
+#if PUT
+            *(global unit_t *)(array + in_array) = *(global const unit_t *)(items + in_items);
+#else
+            *(global unit_t *)(items + in_items) = *(global const unit_t *)(array + in_array);
+#endif
+        }
+    }
+}

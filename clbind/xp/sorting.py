@@ -1,0 +1,137 @@
+"""The stable sort, and the search in what it has sorted."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from .._api import Kernel, Queue
+from ..arrays.array import Array
+from ..arrays.dtypes import DType
+from . import kernels, tiles
+from .creation import asarray
+from .dtypes import INDEX, NUMBERS, fitted, promoted
+from .graph import checked_axis
+from .kernels import checked, like, new
+from .scans import counter_for, running_sum
+from .tiles import SERIAL, Tile
+
+_SHORT_ROW = 64
+_SERIAL_SPAN = 1 << 16
+
+
+@cache
+def _keys(dtype: DType) -> tuple[dict[str, Any], int]:
+    """The macros for a dtype's keys, and the bits to flip so that they ascend."""
+    if dtype not in NUMBERS or dtype.kind == "c":
+        raise TypeError(f"only bools, integers and real floats have an order, not {dtype}")
+    bits = np.dtype(f"u{dtype.itemsize}")
+    if dtype.kind == "f":
+        return {"bits_t": bits, "INFINITE": f"{np.array(np.inf, dtype).view(bits)}u"}, 0
+    return {"bits_t": bits}, (dtype.kind == "i") << 8 * dtype.itemsize - 1
+
+
+def _kernel(
+    queue: Queue, name: str, dtype: DType, tally: DType, tile: Tile = SERIAL, **macros: Any
+) -> Kernel:
+    return tiles.kernel(queue, "sort.cl", name, tile, tally_t=tally, **_keys(dtype)[0], **macros)
+
+
+def sort_rows(
+    x: Array, *, descending: bool = False, ordered: bool = False, below: int | None = None
+) -> tuple[Array, Any]:
+    """`x` sorted along its last axis and, if `ordered`, the places that its elements came from.
+
+    For integers known to lie from 0 to `below`, the passes over their empty bytes are spared.
+    """
+    queue, shape, dtype = x.queue, x.shape, x.dtype
+    flip = _keys(dtype)[1] ^ (256**dtype.itemsize - 1) * bool(descending)
+    width = 8 * dtype.itemsize if below is None else min(max(below.bit_length(), 1), 8 * dtype.itemsize)
+
+    def targets() -> tuple[Array, Any]:
+        return new(queue, shape, dtype), new(queue, shape, INDEX) if ordered else None
+
+    made = targets()
+    if not (size := x.size):
+        return made
+    source, length = kernels.contiguous(x), shape[-1]
+    tally, first = counter_for(length), kernels.start(source)
+    if length <= _SHORT_ROW:
+        place = _kernel(queue, "spread", dtype, tally, SHORT_ROWS=True, ORDER=ordered)
+        tiles.sweep(
+            place, queue, size, source, first, length, size, 1, flip, 0, None, made[0], None, made[1], 0
+        )
+        return made
+
+    element_bytes = dtype.itemsize + 2 * ordered
+    tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, element_bytes, 44, 2048)
+    span = tile.size or _SERIAL_SPAN
+    rows, chunks = size // length, -(-length // span)
+    sizes = rows * chunks * tile.lanes, tile.lanes
+    spread = _kernel(queue, "spread", dtype, tally, tile, ORDER=ordered)
+    if length <= tile.size:
+        numbers = first, length, span, 1, flip, 0
+        kernels.launch(spread, queue, *sizes, source, *numbers, None, made[0], None, made[1], width)
+        return made
+
+    count = _kernel(queue, "count", dtype, tally, tile, ORDER=ordered)
+    tallies, done = new(queue, (rows, 256 * chunks), tally), (source, None)
+    for shift in range(0, width, 8):
+        if shift:
+            done, made, first = made, done if shift > 8 else targets(), 0
+        numbers = first, length, span, chunks, flip, shift
+        kernels.launch(count, queue, *sizes, done[0], *numbers, tallies)
+        starts = running_sum(tallies, 1, exclusive=True)
+        kernels.launch(spread, queue, *sizes, done[0], *numbers, starts, made[0], done[1], made[1], shift + 8)
+    return made
+
+
+def _along(x: Array, axis: int, descending: bool, ordered: bool) -> Array:
+    order = [*range((x := checked(x)).ndim)]
+    if (axis := checked_axis(axis, x.ndim)) == order[-1]:
+        return sort_rows(x, descending=descending, ordered=ordered)[ordered]
+    order[axis], order[-1] = order[-1], axis
+    return (
+        sort_rows(x.transpose(order), descending=descending, ordered=ordered)[ordered].transpose(order).copy()
+    )
+
+
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A sorted copy. The sort is always stable, and NaNs count as the largest."""
+    return _along(x, axis, descending, False)
+
+
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """The indices that `sort` would take the elements from."""
+    return _along(x, axis, descending, True)
+
+
+def places_among(ordered: Array, values: Array, ties: int, dtype: DType = INDEX) -> Array:
+    """For each value, how many of `ordered` precede it. Of those that equal it, the first `ties` do."""
+    queue, common = ordered.queue, fitted(promoted(ordered.dtype, values.dtype), ordered.queue)
+    search, places = _kernel(queue, "search", common, dtype, SEARCH=True), new(queue, values.shape, dtype)
+    among, sought = (tiles.flat(each.astype(common, copy=False)) for each in (ordered, values))
+    tiles.sweep(
+        search, queue, sought.size, among, kernels.start(among), *tiles.steps(among), among.size, ties,
+        sought, kernels.start(sought), *tiles.steps(sought), sought.size, _keys(common)[1], places,
+    )  # fmt: skip
+    return places
+
+
+def searchsorted(
+    x1: Array, x2: Array | float, /, *, side: Literal["left", "right"] = "left", sorter: Array | None = None
+) -> Array:
+    """Where each of `x2` belongs in `x1`, which ascends, or does so in the order of `sorter`."""
+    if (x1 := checked(x1, "x1")).ndim != 1:
+        raise ValueError(f"x1 must have one axis, not the shape {x1.shape}")
+    if side not in ("left", "right"):
+        raise ValueError(f"the side must be 'left' or 'right', not {side!r}")
+    if sorter is not None:
+        if like(sorter, "the sorter").shape != x1.shape or sorter.dtype.kind not in "iu":
+            raise ValueError(f"the sorter must hold an integer for each element of x1, but is {sorter!r}")
+        x1 = x1[sorter]
+    if isinstance(x2, int | float | np.generic):
+        x2 = asarray(x2, device=x1.queue)
+    return places_among(x1, checked(x2, "x2"), x1.size * (side == "right"))
