@@ -15,6 +15,7 @@ class Case(NamedTuple):
     path: Path
     section: str  # of the specification
     is_raw: bool  # whether it calls the driver directly, so that no workaround can help
+    is_batched: bool  # whether it may build the kernels of later cases with its own
 
 
 def feature_in(path: Path) -> str:

@@ -101,6 +101,13 @@ class Supervisor:
         self._child: _Child | None = None
 
     def run(self, case: Case) -> Result:
+        has_history = self._child is not None
+        result = self._run_once(case)
+        if has_history and case.is_batched and result.outcome in ("crashed", "hung"):
+            return self._run_once(case)  # A new process builds this case's kernel alone.
+        return result
+
+    def _run_once(self, case: Case) -> Result:
         self._child = self._child or _Child(worker.serve, *self._arguments)
         self._child.send(case)
         began = time.perf_counter()

@@ -76,16 +76,14 @@ def survey(pipe: Connection, paths: Sequence[Path], wanted: str) -> None:
 
 class _Lister:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self.cases = [
-            Case(_name_of(item), item.path, _section_of(item), "raw" in cast(Any, item).fixturenames)
-            for item in session.items
-        ]
+        self.cases = list(map(_case_of, session.items))
         return True
 
 
-def _section_of(item: pytest.Item) -> str:
-    marker = item.get_closest_marker("spec")
-    return marker.args[0] if marker else ""
+def _case_of(item: pytest.Item) -> Case:
+    marker, fixtures = item.get_closest_marker("spec"), cast(pytest.Function, item).fixturenames
+    section = marker.args[0] if marker else ""
+    return Case(_name_of(item), item.path, section, "raw" in fixtures, "verify" in fixtures)
 
 
 def serve(pipe: Connection, index: str, workarounds: bool) -> None:
@@ -132,7 +130,8 @@ class _Server:
             if isinstance(cause, Spoiled):
                 self._pipe.send((self._result, False))
                 os._exit(0)
-        call.excinfo = None  # or pytest would spend time on a report of its own
+        if call.when == "call":
+            call.excinfo = None  # or pytest would spend time on a report of its own
         return (yield)
 
     def pytest_report_teststatus(self) -> tuple[str, str, str]:
@@ -142,7 +141,9 @@ class _Server:
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> Generator[None, Any, Any]:
         """Cases put what they found on the left."""
         yield
-        relation = "" if op == "==" else f"{op} "
+        if op.endswith("in") and isinstance(right, str):
+            return [[f"expected a text with{'out' * (op != 'in')} {left!r}, got {_brief.repr(right)}"]]
+        relation = {"==": "", "in": "one of ", "not in": "none of "}.get(op, f"{op} ")
         return [[f"expected {relation}{_brief.repr(right)}, got {_brief.repr(left)}"]]
 
 

@@ -25,11 +25,11 @@ def download(queue, buffer, dtype="u1"):
     return np.frombuffer(data, dtype)
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=20, what="it to happen"):
     """Wait for what another thread will bring about."""
-    deadline = time.monotonic() + seconds
+    deadline = time.perf_counter() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.perf_counter() < deadline, f"expected {what}, but {seconds} s have passed without"
         time.sleep(0.001)
 
 

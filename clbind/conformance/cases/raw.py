@@ -34,6 +34,10 @@ def code_name(code):
     return "no code at all" if code == _UNSET else cl.err2str(code)
 
 
+def status_name(status):
+    return dict(enumerate(["COMPLETE", "RUNNING", "SUBMITTED", "QUEUED"])).get(status, str(status))
+
+
 def is_command(name):
     return name.startswith("clEnqueue")
 
@@ -122,7 +126,7 @@ class Raw:
     def enqueue(self, name, *arguments, wait=()):
         """Enqueue a command, and return its event."""
         event = ffi.new("cl_event *")
-        self.last_product = getattr(self, name)(*arguments, len(wait), list(wait) or None, event)
+        getattr(self, name)(*arguments, len(wait), list(wait) or None, event)
         assert event[0], f"{name}: expected an event, got NULL"
         return self.own("Event", event[0])
 

@@ -135,6 +135,17 @@ def test_copy_a_buffer_to_a_region(ctx, queue, shape):
     same(shape.read(queue, image), model)
 
 
+def test_copy_through_a_sub_buffer(ctx, device, queue):
+    shape, origin = SHAPES[cl.Image2D], device.mem_base_addr_align // 8
+    pixels, target = shape.pixels(), shape.image(ctx, shape.pixels(seed=1))
+    whole = upload(ctx, bytes(origin + pixels.nbytes))
+    part = whole.sub_buffer_region(0, origin, pixels.nbytes)
+    queue.copy_image_to_buffer(shape.image(ctx, pixels), part, 0, 0, 0, *shape.lengths, 0)
+    queue.copy_buffer_to_image(part, target, 0, 0, 0, 0, *shape.lengths)
+    same(download(queue, whole)[origin:], pixels.ravel())
+    same(shape.read(queue, target), pixels)
+
+
 def test_buffer_image_shares_its_buffer(ctx, queue):
     shape, buffer = SHAPES[cl.Image1DBuffer], ctx.buffer(cl.MEM_READ_WRITE, 32)
     image = ctx.image(cl.MEM_READ_WRITE, *RGBA8, shape.type, 8, 0, data=buffer)

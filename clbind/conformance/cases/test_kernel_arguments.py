@@ -62,3 +62,7 @@ def test_local_mem_size_counts_the_arguments_that_are_set(device, build):
     before = kernel.local_mem_size(device)
     kernel.set_local(2, 1280)
     assert before >= 256 and kernel.local_mem_size(device) == before + 1024
+
+
+def test_kernel_without_parameters(build):
+    assert build("kernel void idle(void) {}").kernel("idle").num_args == 0

@@ -56,6 +56,14 @@ def test_copy_between_interleaved_regions_of_one_buffer(ctx, queue):
     assert download(queue, buffer).tobytes() == b"ababcdcdefef"
 
 
+def test_copy_between_sub_buffers(ctx, device, queue):
+    origin = device.mem_base_addr_align // 8
+    source, target = (upload(ctx, bytes(origin) + each) for each in (b"ab..cd..", b"--------"))
+    parts = [each.sub_buffer_region(0, origin, 8) for each in (source, target)]
+    queue.copy_buffer_rect(*parts, 0, 0, 0, 1, 0, 0, 2, 2, 1, 4, 0, 4, 0)
+    assert download(queue, target)[origin:].tobytes() == b"-ab--cd-"
+
+
 def test_pitch_zero_means_no_gaps(ctx, queue):
     source, found = noise(*FIRST), bytearray()
     queue.read_buffer_rect(upload(ctx, source), True, 3, 1, 1, 0, 0, 0, 7, 3, 2, *PITCHES[:2], 0, 0, found)

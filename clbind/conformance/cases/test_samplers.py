@@ -3,7 +3,7 @@ import pytest
 
 import clbind as cl
 
-from .common import COPY, download, upload
+from .common import COPY, download, same, upload
 
 pytestmark = [pytest.mark.spec("Sampler Objects"), pytest.mark.usefixtures("images")]
 
@@ -48,4 +48,5 @@ def test_sampler_reads_as_specified(ctx, queue, build, image, normalized, addres
     linear, nearest = np.interp(x, np.arange(-4, 8) + 0.5, row), row[np.floor(x).astype(int) + 4]
     expected = linear if filtering == cl.FILTER_LINEAR else nearest
     # GPUs interpolate with 8-bit weights.
-    assert download(queue, out, "f4") == pytest.approx(expected, abs=0.3)
+    found = download(queue, out, "f4")
+    same(np.where(abs(found - expected) <= 0.3, expected, found), expected, "samples")

@@ -1,0 +1,192 @@
+"""Kernels get their ranges and their arguments."""
+
+import ctypes
+import math
+import sys
+
+import numpy as np
+import pytest
+
+from .common import noise, same
+from .scene import POINTER, handle
+
+pytestmark = pytest.mark.spec("Executing Kernels")
+ARGUMENTS = pytest.mark.spec("Setting Kernel Arguments")
+FIELDS = ["global_id", "global_size", "global_offset", "local_id", "local_size", "group_id", "num_groups"]
+TYPES = {
+    "char": 1, "ushort": 2, "int": 4, "float": 4, "long": 8, "uchar2": 2, "short4": 8, "float4": 16,
+    "int8": 32, "uint16": 64, "long16": 128, "record": 12,
+}  # fmt: skip
+SOURCE = f"""
+kernel void where(global uint *out, uint count) {{
+    size_t index = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        index = index * get_global_size(axis) + get_global_id(axis) - get_global_offset(axis);
+    if (index >= count) return;
+    out += index * {3 * len(FIELDS) + 1};
+    for (int axis = 0; axis < 3; axis++) {{ {" ".join(f"*out++ = get_{each}(axis);" for each in FIELDS)} }}
+    *out = get_work_dim();
+}}
+kernel void mark(global uchar *out, uint count) {{ if (get_global_id(0) < count) out[get_global_id(0)]++; }}
+typedef struct {{ int a; char b[4]; float c; }} record;
+kernel void echo(global uchar *out, {", ".join(f"{each} a_{each}" for each in TYPES)}) {{
+    {" ".join(f"*(global {each} *)(out + {128 * i}) = a_{each};" for i, each in enumerate(TYPES))}
+}}
+kernel void pointers(global int *out, constant int *in, global int *maybe,
+                     local int *first, local int *second) {{
+    int i = get_local_id(0);
+    for (int k = i; k < 256; k += 4) first[k] = in[i], second[k] = 100 * in[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[i] = first[255 - i] + second[255 - i] + (maybe ? 10000 : 0);
+}}
+"""
+
+
+@pytest.fixture(scope="module")
+def program(stock):
+    return stock.built(SOURCE)
+
+
+def launch(raw, kernel, size, group=None, offset=None, wait=()):
+    return raw.enqueue("clEnqueueNDRangeKernel", raw.queue, kernel, len(size), offset, size, group, wait=wait)
+
+
+def adder(raw, amount):
+    data = raw.upload(np.zeros(8, "i4"))
+    return data, raw.new_kernel("add", handle(data), np.int32(amount))
+
+
+@pytest.mark.parametrize(
+    ("size", "group", "offset"),
+    [
+        pytest.param([6], [2], None, id="1D"),
+        pytest.param([6], [2], [70_001], id="1D_offset"),
+        pytest.param([7], None, [5], id="drivers_groups"),
+        pytest.param([4, 3], [2, 1], [5, 7], id="2D_offset"),
+        pytest.param([4, 6, 4], [2, 3, 2], [1, 2, 3], id="3D_offset"),
+    ],
+)
+def test_work_items_see_their_range(raw, program, size, group, offset):
+    count = math.prod(size)
+    out = raw.upload(np.zeros((count, 3 * len(FIELDS) + 1), "u4"))
+    raw.wait(
+        launch(
+            raw, raw.new_kernel("where", handle(out), np.uint32(count), program=program), size, group, offset
+        )
+    )
+    table = raw.download(out, "u4").reshape(count, -1)
+    same(table[:, -1], [len(size)] * count, "results of get_work_dim")
+    found = dict(zip(FIELDS, table[:, :-1].reshape(count, 3, -1).transpose(2, 0, 1), strict=True))
+    size, offset = np.array([*size, 1, 1][:3]), np.array([*(offset or []), 0, 0, 0][:3])
+    group = np.array([*group, 1, 1][:3]) if group else found["local_size"][0]
+    index = np.array(list(np.ndindex(*size[::-1])))[:, ::-1]
+    expected = index + offset, size, offset, index % group, group, index // group, size // group
+    for field, values in zip(FIELDS, expected, strict=True):
+        same(found[field], np.broadcast_to(values, index.shape), f"results of get_{field}")
+
+
+@pytest.mark.parametrize(("size", "group"), [(1, None), (1021, None), (70_001, 1), (1 << 18, None)])
+def test_each_work_item_runs_once(raw, program, size, group):
+    out = raw.upload(np.zeros(size + 64, "u1"))
+    raw.wait(
+        launch(
+            raw,
+            raw.new_kernel("mark", handle(out), np.uint32(size + 64), program=program),
+            [size],
+            group and [group],
+        )
+    )
+    same(raw.download(out), np.arange(size + 64) < size, "counts")
+
+
+def test_task_is_one_work_item(raw):
+    data, kernel = adder(raw, 5)
+    raw.run("clEnqueueTask", raw.queue, kernel)
+    same(raw.download(data, "i4"), [5] + [0] * 7)
+
+
+def test_empty_range_does_nothing(raw):
+    if raw.version < (2, 1):
+        pytest.skip("it needs OpenCL 2.1")
+    data, kernel = adder(raw, 5)
+    raw.wait(launch(raw, kernel, [0]))
+    same(raw.download(data, "i4"), [0] * 8)
+
+
+@ARGUMENTS
+def test_values_of_every_size_arrive(raw, program):
+    out, values = (
+        raw.upload(np.zeros(128 * len(TYPES), "u1")),
+        [noise(n, seed=n) | 0x81 for n in TYPES.values()],
+    )
+    for value in values:
+        value[3::4] &= 0xBF  # so that no float is a NaN
+    raw.wait(launch(raw, raw.new_kernel("echo", handle(out), *values, program=program), [1], [1]))
+    for name, value, slot in zip(TYPES, values, raw.download(out).reshape(-1, 128), strict=True):
+        same(slot[: value.size], value, f"bytes of the {name}")
+
+
+@ARGUMENTS
+@pytest.mark.parametrize("maybe", ["buffer", "NULL_handle", "NULL_value"])
+def test_constant_local_and_null_pointers(raw, program, maybe):
+    out, numbers = raw.upload(np.zeros(4, "i4")), raw.upload(np.arange(1, 5, dtype="i4"))
+    third = {"buffer": handle(numbers), "NULL_handle": handle(0), "NULL_value": POINTER}[maybe]
+    raw.wait(
+        launch(
+            raw,
+            raw.new_kernel("pointers", handle(out), handle(numbers), third, 1024, 1024, program=program),
+            [4],
+            [4],
+        )
+    )
+    same(raw.download(out, "i4"), np.array([404, 303, 202, 101]) + 10000 * (maybe == "buffer"))
+
+
+@ARGUMENTS
+def test_launch_keeps_the_values_that_were_set(raw):
+    (first, kernel), second = adder(raw, 1), raw.upload(np.zeros(8, "i4"))
+    launch(raw, kernel, [8], wait=[raw.user_event])
+    raw.clSetKernelArg(kernel, 1, 4, amount := np.array([10], "i4"))
+    amount[0] = 1000  # The driver has its own copy.
+    launch(raw, kernel, [8])
+    raw.set_argument(kernel, 0, handle(second))
+    last = launch(raw, kernel, [8])
+    raw.set_argument(kernel, 1, np.int32(100))
+    raw.open(raw.user_event)
+    raw.wait(last)
+    same([raw.download(each, "i4") for each in (first, second)], [[11] * 8, [10] * 8])
+
+
+@ARGUMENTS
+def test_kernels_of_one_function_have_their_own_arguments(raw):
+    pairs = [adder(raw, amount) for amount in (1, -2)]
+    raw.wait(*(launch(raw, kernel, [8]) for _, kernel in pairs))
+    same([raw.download(data, "i4") for data, _ in pairs], [[1] * 8, [-2] * 8])
+
+
+@pytest.mark.spec("Copying Kernel Objects")
+def test_clone_starts_with_the_arguments_and_then_has_its_own(raw):
+    data, kernel = adder(raw, 1)
+    clone = raw.clCloneKernel(kernel)
+    raw.set_argument(kernel, 1, np.int32(10))
+    raw.wait(launch(raw, clone, [8]), launch(raw, kernel, [8]))
+    same(raw.download(data, "i4"), [11] * 8)
+
+
+@pytest.mark.spec("Creating Kernel Objects")
+def test_released_kernel_still_runs(raw):
+    data, kernel = adder(raw, 3)
+    event = launch(raw, kernel, [8])
+    raw.clReleaseKernel(kernel)
+    raw.wait(event)
+    same(raw.download(data, "i4"), [3] * 8)
+
+
+@pytest.mark.spec("printf")
+def test_kernel_prints(raw, capfd):
+    program = raw.built(
+        'kernel void say(int n) { printf("%d %s %.2f %v2hld\\n", n, "is", 1.5f, (int2)(n, 8)); }'
+    )
+    raw.run("clEnqueueTask", raw.queue, raw.new_kernel("say", np.int32(7), program=program))
+    ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
+    assert capfd.readouterr().out.splitlines() == ["7 is 1.50 7,8"]
