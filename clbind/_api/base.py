@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, Self, TypeVar, overload
 
 from .._native import library
+from .._native.constants import INVALID_VALUE
 from .._native.errors import enum2str, error
+from .._native.features import Need
 from .._native.info import ask, query, size_t
 from .._native.numbers import unsigned
 from .._native.states import Released, State
@@ -119,10 +121,15 @@ class Info(property, Generic[_T]):
     """A getter that answers one query. The answer is kept unless it `changes`."""
 
     def __init__(
-        self, name: int, decode: Callable[[bytes], _T], doc: str, *, changes: bool = False, via: Any = None
-    ) -> None:
+        self, name: int, decode: Callable[[bytes], _T], doc: str, *, changes: bool = False, via: Any = None,
+        needs: Need | None = None,
+    ) -> None:  # fmt: skip
+        self.query, self.decode = name, decode
+
         def ask_driver(owner: Object) -> _T:
             state = owner._state
+            if needs:
+                needs.require(state, (via or state.query).__name__, enum2str(name), INVALID_VALUE)
             return ask(via or state.query, state.handle, name, decode)
 
         def recall(owner: Object) -> _T:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core import builds
+from .._core import builds, device_queues
 from .._core.image import adopt_memory, create_image, supported_formats
-from .._core.memory import create_buffer, create_sampler
+from .._core.memory import create_buffer, create_sampler, when_destroyed
+from .._core.pipes import create_pipe
 from .._core.program import from_binaries, from_built_in_kernels, from_source
 from .._core.sources import Source, read_source
+from .._core.spirv.programs import from_il
+from .._core.svm import allocate
 from .._native import constants as c
 from .._native import host, library
 from .._native.devices import GL_KEYS, DeviceState, device_states, platform_states
 from .._native.errors import call, enum2str, error
 from .._native.extension import NULL, ffi, lib
+from .._native.features import require_entry
 from .._native.handles import owner
 from .._native.info import intptr, text, uint
 from .._native.numbers import unsigned, within
@@ -31,16 +36,19 @@ from .build import Build, run_step
 from .device import Device, Devices, device_list, own_devices
 from .event import UserEvent
 from .image import Image
-from .memory import BufferObj
+from .memory import BufferObj, Pipe
 from .program import Program, ProgramNotify, own_program
 from .queue import Queue
 from .sampler import Sampler
+from .svm import SVM
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
 
 Properties: TypeAlias = Iterable[Any] | Mapping[int, Any] | None
 Notify: TypeAlias = Callable[[str, bytes], object] | None
 
 _GLX_GETTERS = {c.GLX_DISPLAY_KHR: "glXGetCurrentDisplay", c.GL_CONTEXT_KHR: "glXGetCurrentContext"}
-_QUEUE_BITS = c.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | c.QUEUE_PROFILING_ENABLE
 _ON_NOTICE = ffi.addressof(lib, "clbind_on_context")
 
 
@@ -59,35 +67,73 @@ class Context(Queryable):
         """Its devices."""
         return [wrap(device) for device in self._state.devices.values()]
 
-    def queue(self, device: Device, properties: int | None = 0) -> Queue:
-        """A command queue. `properties` is a set of `QUEUE_` bits."""
-        state, routine = self._state, "clCreateCommandQueue"
-        chosen, properties = state.device(device, routine), unsigned_or_zero(properties, "the properties")
-        if unknown := properties & ~(_QUEUE_BITS | chosen.queue_properties):
-            raise error(routine, c.INVALID_VALUE, f"{unknown:#x} is not a set of QUEUE_ bits")
-        return wrap(state.new_queue(chosen, properties))
+    def destructor_callback(self, notify: Callable[[], object]) -> None:
+        """Queue `notify()` when the driver destroys the context, after all that was made in it."""
+        require_entry(state := self._state, "clSetContextDestructorCallback")
+        callback = Callback(notify)
+        when_destroyed(lib.clSetContextDestructorCallback, state.handle, lambda text, data: callback.post())
+
+    def queue(
+        self, device: Device, properties: int | None = 0, size: int | None = None,
+        priority: int | None = None, throttle: int | None = None,
+    ) -> Queue:  # fmt: skip
+        """A command queue. `properties` is a set of `QUEUE_` bits.
+
+        With `QUEUE_ON_DEVICE` only kernels can enqueue on it, and it may have a `size` in bytes. Any other
+        takes a `QUEUE_PRIORITY_` and a `QUEUE_THROTTLE_` level as hints.
+        """
+        chosen = self._state.device(device, "clCreateCommandQueue")
+        return wrap(device_queues.create_queue(self._state, chosen, properties, size, priority, throttle))
+
+    def set_default_device_queue(self, queue: Queue) -> None:
+        """Make a device queue the one that `get_default_queue()` gives kernels. The context keeps it."""
+        device_queues.set_default(self._state, queue)
 
     def user_event(self) -> UserEvent:
         """An event that completes when you call its `set_status`."""
         state = self._state
         return wrap(UserEventState(state, own_event(call(lib.clCreateUserEvent, state.handle))))
 
-    def sampler(self, normalized_coords: bool, addressing_mode: int, filter_mode: int) -> Sampler:
-        """A sampler with an `ADDRESS_` mode and a `FILTER_` mode."""
-        return wrap(create_sampler(self._state, normalized_coords, addressing_mode, filter_mode))
+    def sampler(
+        self,
+        normalized_coords: bool,
+        addressing_mode: int,
+        filter_mode: int,
+        *,
+        properties: Properties = None,
+    ) -> Sampler:
+        """A sampler with an `ADDRESS_` mode and a `FILTER_` mode, and the `properties` of extensions."""
+        more = _more(properties, "clCreateSamplerWithProperties")
+        return wrap(create_sampler(self._state, normalized_coords, addressing_mode, filter_mode, more))
 
-    def buffer(self, flags: int | None, size: int) -> BufferObj:
-        """A buffer of `size` bytes, whose contents are undefined. `flags` is a set of `MEM_` bits."""
-        return wrap(create_buffer(self._state, flags, size, None))
+    def buffer(self, flags: int | None, size: int, *, properties: Properties = None) -> BufferObj:
+        """A buffer of `size` bytes, whose contents are undefined. `flags` is a set of `MEM_` bits.
+
+        `properties` are the keys and values of extensions, and need OpenCL 3.0.
+        """
+        more = None if properties is None else _more(properties, "clCreateBufferWithProperties")
+        return wrap(create_buffer(self._state, flags, size, None, more))
 
     def buffer_sv(self, flags: int | None, data: host.Data) -> BufferObj:
         """A buffer that holds `data`. `flags` must have `MEM_COPY_HOST_PTR` or `MEM_USE_HOST_PTR`."""
         return wrap(create_buffer(self._state, flags, None, data))
 
+    def svm(self, shape: Any, dtype: npt.DTypeLike, flags: int | None = 0, alignment: int = 0) -> SVM:
+        """Shared virtual memory, whose contents are undefined. It is aligned for any type by default.
+
+        `flags` may have a kernel's access, `MEM_SVM_FINE_GRAIN_BUFFER`, and with that `MEM_SVM_ATOMICS`.
+        """
+        return wrap(allocate(self._state, shape, dtype, flags, alignment))
+
+    def pipe(self, flags: int | None, packet_size: int, max_packets: int) -> Pipe:
+        """A pipe with room for `max_packets` packets of `packet_size` bytes."""
+        return wrap(create_pipe(self._state, flags, packet_size, max_packets))
+
     def image(
         self, flags: int | None, channel_order: int, channel_type: int, type: int, width: int, height: int,
         depth: int = 0, array_size: int = 0, row_pitch: int = 0, slice_pitch: int = 0,
         num_mip_levels: int = 0, num_samples: int = 0, data: host.Data = None,
+        *, properties: Properties = None,
     ) -> Image:  # fmt: skip
         """An image of any `MEM_OBJECT_` type. `data` may be a buffer for it to lie in: always for
         `MEM_OBJECT_IMAGE1D_BUFFER`, and for a 2D image on a device with `cl_khr_image2d_from_buffer`.
@@ -96,9 +142,8 @@ class Context(Queryable):
             cause = f"num_mip_levels and num_samples must be 0, not {num_mip_levels} and {num_samples}"
             raise error("clCreateImage", c.INVALID_IMAGE_DESCRIPTOR, cause)
         sizes, pitches = (width, height, depth, array_size), (row_pitch, slice_pitch)
-        return wrap(
-            create_image(self._state, flags, (channel_order, channel_type, type), sizes, pitches, data)
-        )
+        kind, more = (channel_order, channel_type, type), _more(properties, "clCreateImageWithProperties")
+        return wrap(create_image(self._state, flags, kind, sizes, pitches, data, more))
 
     def image2d(
         self, flags: int | None, channel_order: int, channel_type: int, width: int, height: int,
@@ -150,6 +195,10 @@ class Context(Queryable):
         """An unbuilt program. With a `Path`, the files beside it can be included."""
         return wrap(from_source(self._state, *read_source(source)))
 
+    def program_with_il(self, spirv: host.Data | os.PathLike[str]) -> Program:
+        """An unbuilt program from a SPIR-V module, given as bytes or a `Path`."""
+        return wrap(from_il(self._state, spirv))
+
     def program_with_binary(
         self, devices: Devices, binaries: Iterable[host.Data]
     ) -> tuple[Program, list[int]]:
@@ -195,20 +244,22 @@ class Context(Queryable):
         return Build(self._linking(devices, options, programs), notify)
 
 
-def _property_table(properties: Properties) -> dict[int, Any]:
+def _property_table(properties: Properties, routine: str = "clCreateContext") -> dict[int, Any]:
     if isinstance(properties, Mapping):
         return dict(properties)
     words = list(properties or ())
     if len(words) % 2 and words.pop() != 0:
-        raise error(
-            "clCreateContext", c.INVALID_PROPERTY, f"properties must be keys and values: {properties}"
-        )
+        raise error(routine, c.INVALID_PROPERTY, f"properties must be keys and values: {properties}")
     table = dict(zip(words[::2], words[1::2], strict=True))
     if 2 * len(table) != len(words):
-        raise error(
-            "clCreateContext", c.INVALID_PROPERTY, f"a key stands twice in the properties {properties}"
-        )
+        raise error(routine, c.INVALID_PROPERTY, f"a key stands twice in the properties {properties}")
     return table
+
+
+def _more(properties: Properties, routine: str) -> list[int] | None:
+    """Keys and values in turn, unless none were given."""
+    pairs = _property_table(properties, routine).items()
+    return None if properties is None else [unsigned(word, "a property") for pair in pairs for word in pair]
 
 
 def with_platform(properties: Properties, platform: int) -> dict[int, Any]:

@@ -14,7 +14,8 @@ from .._native.info import boolean, intptr, listed, names, size_t, text, uint, u
 from .._native.numbers import within
 from .._native.states import unwrap
 from .._schedule.context import ContextState
-from .base import Info, Queryable, wrap, wrapper
+from .base import Info, wrap, wrapper
+from .newer_device import NewerDevice
 
 if TYPE_CHECKING:
     from .platform import Platform
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _BY_NAMES, _END_OF_NAMES = 0x4052, -1  # of cl_intel_device_partition_by_names, where 0 names a compute unit
 
 
-class Device(Queryable):
+class Device(NewerDevice):
     """A GPU, CPU or other processor that runs kernels."""
 
     _state_type, _adopt = DeviceState, staticmethod(DeviceState.adopt)

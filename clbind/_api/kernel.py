@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._core.image import ImageState
-from .._core.launch import formats
+from .._core.launch import formats, queries
+from .._core.launch.declarations import answers_of
 from .._core.launch.geometry import WorkSize
 from .._core.launch.kernel import KernelState
 from .._core.launch.parameters import UNSET, LocalPointer
@@ -14,7 +15,7 @@ from .._native import constants as c
 from .._native.errors import error, wrong_type
 from .._native.extension import lib
 from .._native.info import query, size_t, text, uint, ulong
-from .._native.numbers import unsigned
+from .._native.numbers import SIZE_MAX, unsigned, within
 from .._native.states import unwrap
 from .base import Child, Info, wrap
 from .buffer_commands import Enqueued, Waits
@@ -23,6 +24,7 @@ from .event import Event, event_for
 from .image import Image
 from .memory import Buffer, BufferObj, Memory
 from .sampler import Sampler
+from .svm import SVM, svm_list
 
 if TYPE_CHECKING:
     from .program import Program
@@ -74,7 +76,7 @@ class Kernel(Child):
         """Set the first arguments, one for each letter. Spaces are ignored.
 
         `c C s S i I l L` are char, short, int and long, signed and unsigned; `h f d` are half, float and
-        double; `m` is a buffer, image, array or `None`; `a` a sampler; `z` the size of local memory.
+        double; `m` is any memory, an array or `None`; `a` a sampler; `z` the size of local memory.
         """
         state = self._state
         try:
@@ -113,8 +115,8 @@ class Kernel(Child):
     set_float = _setter("f", "float")
     set_double = _setter("d", "double")
 
-    def set_memory(self, index: int, value: Memory | None) -> None:
-        """Set one argument to a buffer, an image or an array. `None` is a null pointer."""
+    def set_memory(self, index: int, value: Memory | SVM | None) -> None:
+        """Set one argument to a memory object, shared memory or an array. `None` is a null pointer."""
         self._set(index, "m", value)
 
     def set_buffer(self, index: int, value: Buffer | None) -> None:
@@ -138,14 +140,27 @@ class Kernel(Child):
         self._set(index, "z", size)
 
     def set_event(self, index: int, value: Event) -> None:
-        """Perl has this, but no OpenCL 1.2 kernel can declare an event, so it raises `OpenCLError`."""
+        """Perl has this, but no kernel can declare an event, so it raises `OpenCLError`."""
         self._set(index, "e", value)
+
+    def set_svm_pointers(self, memory: Iterable[SVM]) -> None:
+        """Name the shared memory that later launches reach through stored pointers, in place of the last.
+
+        The kernel keeps it alive. An allocation that is passed as an argument need not be named.
+        """
+        state = self._state
+        state.reach(svm_list(state.context, memory, "clSetKernelExecInfo"))
+
+    def clone(self) -> Kernel:
+        """A kernel of its own, which starts with this one's arguments and `set_svm_pointers`."""
+        return wrap(self._state.clone())
 
     def arg_info(self, index: int, name: int) -> bytes:
         """The raw answer to a `KERNEL_ARG_` query about an argument."""
-        return query(
-            lib.clGetKernelArgInfo, self._state.handle, self._index(index, "clGetKernelArgInfo"), name=name
-        )
+        state, index = self._state, self._index(index, "clGetKernelArgInfo")
+        arguments = state.program.arguments_in_module(state.name)  # A driver need not know those.
+        answer = answers_of(arguments[index].declared).get(name) if arguments else None
+        return answer or query(lib.clGetKernelArgInfo, state.handle, index, name=name)
 
     def arg_name(self, index: int) -> str:
         """An argument's name."""
@@ -201,3 +216,34 @@ class Kernel(Child):
     def private_mem_size(self, device: Device) -> int:
         """The bytes of private memory that each work item uses."""
         return ulong(self.work_group_info(device, c.KERNEL_PRIVATE_MEM_SIZE))
+
+    def max_sub_group_size(self, device: Device, local_size: WorkSize) -> int:
+        """The work items of each sub-group but the last, in a group of this size."""
+        return queries.for_local_size(
+            self._state, device, c.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, local_size
+        )
+
+    def sub_group_count(self, device: Device, local_size: WorkSize) -> int:
+        """The sub-groups in a group of this size."""
+        return queries.for_local_size(self._state, device, c.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, local_size)
+
+    def local_size_for_sub_group_count(self, device: Device, count: int, dimensions: int = 1) -> list[int]:
+        """A local size that makes just so many sub-groups, or zeros if none does."""
+        given, length = [within(count, 1, SIZE_MAX, "the count")], within(dimensions, 1, 3, "dimensions")
+        return queries.sub_group_info(
+            self._state, device, c.KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, given, length
+        )
+
+    def max_num_sub_groups(self, device: Device) -> int:
+        """The most sub-groups that a group of this kernel can have."""
+        return queries.sub_group_info(self._state, device, c.KERNEL_MAX_NUM_SUB_GROUPS)[0]
+
+    def compile_num_sub_groups(self, device: Device) -> int:
+        """The sub-groups that the source requires in a group, or 0."""
+        return queries.sub_group_info(self._state, device, c.KERNEL_COMPILE_NUM_SUB_GROUPS)[0]
+
+    def suggested_local_size(
+        self, queue: Queue, global_size: WorkSize, offset: WorkSize | None = None
+    ) -> list[int]:
+        """The local size that the driver would choose, given what `setf` and `set_*` have set."""
+        return queries.suggested_local_size(self._state, queue, global_size, offset)

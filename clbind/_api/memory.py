@@ -6,17 +6,19 @@ from collections.abc import Callable
 
 from .._core.image import adopt_memory
 from .._core.memory import BufferState, MemoryState
+from .._core.pipes import PipeState
 from .._native import constants as c
 from .._native.errors import call
 from .._native.extension import ffi, lib
-from .._native.info import size_t, uint, ulong
+from .._native.features import V2_0, V3_0
+from .._native.info import boolean, intptr, size_t, uint, ulong
 from .._schedule import notices, scheduler
 from .._schedule.callbacks import Callback
 from .base import Child, Info, wrap, wrapper
 
 
 class Memory(Child):
-    """A buffer or an image."""
+    """A buffer, an image or a pipe."""
 
     _state_type, _adopt = MemoryState, staticmethod(adopt_memory)
     _state: MemoryState
@@ -29,6 +31,10 @@ class Memory(Child):
     map_count = Info(c.MEM_MAP_COUNT, uint, "How many mappings it has.", changes=True)
     reference_count = Info(c.MEM_REFERENCE_COUNT, uint, "The driver's count of references.", changes=True)
     associated_memobject = Info(c.MEM_ASSOCIATED_MEMOBJECT, wrapper(lambda: Memory), "Its parent, or `None`.")
+    uses_svm_pointer = Info(
+        c.MEM_USES_SVM_POINTER, boolean, "Whether its host memory is shared virtual memory.", needs=V2_0
+    )
+    properties = Info(c.MEM_PROPERTIES, ulong.each, "The keys and values that made it, if any.", needs=V3_0)
 
     @property
     def gl_object_info(self) -> tuple[int, int]:
@@ -63,3 +69,15 @@ class BufferObj(Buffer):
     def sub_buffer_region(self, flags: int | None, origin: int, size: int) -> Buffer:
         """A buffer that shares `size` bytes from `origin`, a multiple of `mem_base_addr_align` bits."""
         return wrap(self._state.sub_buffer(flags, origin, size))
+
+
+class Pipe(Memory):
+    """A queue of packets from one kernel to another. The host cannot read or write it."""
+
+    _state: PipeState
+
+    packet_size = Info(c.PIPE_PACKET_SIZE, uint, "The bytes of a packet.", via=lib.clGetPipeInfo)
+    max_packets = Info(c.PIPE_MAX_PACKETS, uint, "How many packets it can hold.", via=lib.clGetPipeInfo)
+    pipe_properties = Info(
+        c.PIPE_PROPERTIES, intptr.each, "Empty in every version so far.", via=lib.clGetPipeInfo, needs=V3_0
+    )

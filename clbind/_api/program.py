@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .._core import builds
 from .._core.launch.kernel import KernelState
 from .._core.launch.settling import adopt_program, settle_foreign
+from .._core.memory import when_destroyed
 from .._core.program import ProgramState, from_source
 from .._core.sources import Source, read_source
+from .._core.spirv.programs import specialize
 from .._native import constants as c
+from .._native import features
 from .._native.devices import DeviceState
 from .._native.errors import call, error
 from .._native.extension import NULL, ffi, lib
-from .._native.info import listed, names, size_t, text, uint
+from .._native.info import boolean, listed, names, size_t, text, uint
 from .._native.options import Options
 from .._native.shelter import sheltered
 from .._native.states import foreign, unwrap
+from .._schedule.callbacks import Callback
 from .._schedule.context import ContextState
 from .base import Child, Info, wrap
 from .build import Build, run_step
@@ -29,7 +33,7 @@ Headers: TypeAlias = "Mapping[str, Program | Source] | None"
 
 
 class Program(Child):
-    """Kernels, as source or binaries."""
+    """Kernels, as source, SPIR-V or binaries."""
 
     _state_type, _adopt = ProgramState, staticmethod(adopt_program)
     _state: ProgramState
@@ -37,6 +41,15 @@ class Program(Child):
     source = Info(c.PROGRAM_SOURCE, text, "The source, which is empty for a binary.")
     num_devices = Info(c.PROGRAM_NUM_DEVICES, uint, "How many devices it is for.", changes=True)
     reference_count = Info(c.PROGRAM_REFERENCE_COUNT, uint, "The driver's count of references.", changes=True)
+    il = Info(c.PROGRAM_IL, bytes, "The SPIR-V that made it, or no bytes.", needs=features.V2_1)
+    scope_global_ctors_present = Info(
+        c.PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, boolean, "Whether its variables have constructors.",
+        changes=True, needs=features.V2_2,
+    )  # fmt: skip
+    scope_global_dtors_present = Info(
+        c.PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, boolean, "Whether its variables have destructors.",
+        changes=True, needs=features.V2_2,
+    )  # fmt: skip
 
     @property
     def devices(self) -> list[Device]:
@@ -87,6 +100,16 @@ class Program(Child):
             self._state.check_linker("clGetProgramInfo")
             return sheltered(super().info, name)
         return super().info(name)
+
+    def set_specialization_constant(self, spec_id: int, value: Any) -> None:
+        """Give a constant of the module a value for later builds: a number, a bool, or its bytes."""
+        specialize(self._state, spec_id, value)
+
+    def release_callback(self, notify: Callable[[], object]) -> None:
+        """Queue `notify()` when the driver destroys the program. OpenCL 3.0 made this optional."""
+        features.PROGRAM_DESTRUCTORS.require(state := self._state, "clSetProgramReleaseCallback")
+        callback = Callback(notify)
+        when_destroyed(lib.clSetProgramReleaseCallback, state.handle, lambda text, data: callback.post())
 
     def _devices(self, devices: Devices | None, routine: str) -> list[DeviceState] | None:
         return None if devices is None else own_devices(self._state.context, devices, routine)
@@ -152,6 +175,12 @@ class Program(Child):
     def binary_type(self, device: Device) -> int:
         """The `PROGRAM_BINARY_TYPE_` of what it holds for a device."""
         return self._state.binary_type(self._device(device))
+
+    def build_global_variable_total_size(self, device: Device) -> int:
+        """The bytes of its variables in global memory."""
+        features.V2_0.require(self._device(device), "clGetProgramBuildInfo", "the query", c.INVALID_VALUE)
+        self._state.check_idle("clGetProgramBuildInfo")
+        return size_t(self.build_info(device, c.PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE))
 
     def kernel(self, name: str) -> Kernel:
         """The built program's kernel of this name. Each call makes a new one, with arguments of its own."""

@@ -6,19 +6,20 @@ from collections.abc import Iterable
 from math import inf
 from typing import TYPE_CHECKING
 
+from .._core.device_queues import DeviceQueueState, adopt_any_queue, default_of
 from .._core.image import ImageState, pixels
 from .._core.launch.geometry import TASK, WorkSize
 from .._core.launch.kernel import KernelState
-from .._core.memory import BufferState, MemoryState, extent
+from .._core.memory import BufferState, MemoryState, extent, migration_flags
 from .._native import constants as c
 from .._native.errors import error, wrong_type
 from .._native.extension import NULL, lib
+from .._native.features import V3_0
 from .._native.info import uint, ulong
 from .._native.regions import unsigned_or_zero
 from .._native.states import foreign, unwrap
 from .._schedule import waits
 from .._schedule.commands import BARRIER, MARKER, Kind
-from .._schedule.context import adopt_queue
 from .._schedule.queues import QueueState
 from .base import Info, wrap
 from .buffer_commands import Enqueued, Waits, enqueue
@@ -28,28 +29,45 @@ from .image import Image
 from .image_commands import ImageCommands
 from .mapped import Mapped, MappedBuffer, MappedImage
 from .memory import Buffer, Memory
+from .svm import SVMCommands
 
 if TYPE_CHECKING:
     from .kernel import Kernel
 
 _READ_WRITE = c.MAP_READ | c.MAP_WRITE
-_MIGRATION_FLAGS = c.MIGRATE_MEM_OBJECT_HOST | c.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
 _MIGRATE = Kind(lib.clEnqueueMigrateMemObjects, c.COMMAND_MIGRATE_MEM_OBJECTS)
 _ACQUIRE = Kind(lib.clEnqueueAcquireGLObjects, c.COMMAND_ACQUIRE_GL_OBJECTS)
 _RELEASE = Kind(lib.clEnqueueReleaseGLObjects, c.COMMAND_RELEASE_GL_OBJECTS)
 
 
-class Queue(ImageCommands):
+class Queue(ImageCommands, SVMCommands):
     """Sends commands to one device.
 
     A command takes any number of trailing events to wait for, and skips `None` among them. It returns its
     event, or `None` with `event=False`. Each also has Perl's older name, such as `enqueue_read_buffer`.
     """
 
-    _state_type, _adopt = QueueState, staticmethod(adopt_queue)
+    _state_type, _adopt = QueueState, staticmethod(adopt_any_queue)
 
     properties = Info(c.QUEUE_PROPERTIES, ulong, "The `QUEUE_` bits that made it.")
     reference_count = Info(c.QUEUE_REFERENCE_COUNT, uint, "The driver's count of references.", changes=True)
+    properties_array = Info(
+        c.QUEUE_PROPERTIES_ARRAY, ulong.each, "The keys and values that made it, if any.", needs=V3_0
+    )
+
+    @property
+    def device_default(self) -> Queue | None:
+        """The default device queue of its device, or `None`. (`QUEUE_DEVICE_DEFAULT`)"""
+        handle = default_of(unwrap(self, QueueState, "", "clGetCommandQueueInfo"))
+        return Queue.from_id(handle) if handle else None
+
+    @property
+    def size(self) -> int:
+        """The bytes of a device queue. (`QUEUE_SIZE`)"""
+        if not isinstance(state := unwrap(self, QueueState, "", "clGetCommandQueueInfo"), DeviceQueueState):
+            cause = "only a queue with QUEUE_ON_DEVICE has a size"
+            raise error("clGetCommandQueueInfo", c.INVALID_COMMAND_QUEUE, cause)
+        return uint.ask(state.query, state.handle, c.QUEUE_SIZE)
 
     @property
     def device(self) -> Device:
@@ -149,10 +167,7 @@ class Queue(ImageCommands):
         self, objects: Iterable[Memory], flags: int | None, *wait: Event | None, event: bool = True
     ) -> Enqueued:
         """Move memory objects to this queue's device, or with `MIGRATE_MEM_OBJECT_HOST` to the host."""
-        if (flags := unsigned_or_zero(flags, "flags")) & ~_MIGRATION_FLAGS:
-            cause = f"the flags {flags:#x} are not a set of MIGRATE_MEM_OBJECT_ bits"
-            raise error(_MIGRATE.routine, c.INVALID_VALUE, cause)
-        return self._on_objects(_MIGRATE, objects, (flags,), wait, event)
+        return self._on_objects(_MIGRATE, objects, (migration_flags(flags, _MIGRATE.routine),), wait, event)
 
     def acquire_gl_objects(
         self, objects: Iterable[Memory], *wait: Event | None, event: bool = True

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._native import constants as c
 from .._native import host
-from .._native.errors import enum2str, error
+from .._native.errors import call, enum2str, error
 from .._native.extension import NULL, decoded, ffi, lib
 from .._native.info import fact, listed, size_t, uint
 from .._native.numbers import unsigned, unsigned_each
@@ -19,17 +19,20 @@ from .memory import (
     HOST_ACCESS_BITS,
     BufferState,
     MemoryState,
+    Properties,
     await_room,
     checked_flags,
     initial_contents,
     refused_allocation,
+    with_properties,
 )
+from .pipes import PipeState
 
 CHANNEL_COUNTS = {
-    **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE), 1),
+    **dict.fromkeys((c.R, c.A, c.INTENSITY, c.LUMINANCE, c.DEPTH), 1),
     **dict.fromkeys((c.RG, c.RA, c.Rx), 2),
-    **dict.fromkeys((c.RGB, c.RGx), 3),
-    **dict.fromkeys((c.RGBA, c.BGRA, c.ARGB, c.RGBx), 4),
+    **dict.fromkeys((c.RGB, c.RGx, c.sRGB), 3),
+    **dict.fromkeys((c.RGBA, c.BGRA, c.ARGB, c.ABGR, c.RGBx, c.sRGBA, c.sBGRA, c.sRGBx), 4),
 }
 # As the `struct` module and NumPy spell them.
 CHANNEL_CODES = {
@@ -37,18 +40,22 @@ CHANNEL_CODES = {
     c.SIGNED_INT8: "b", c.SIGNED_INT16: "h", c.SIGNED_INT32: "i",
     c.UNSIGNED_INT8: "B", c.UNSIGNED_INT16: "H", c.UNSIGNED_INT32: "I",
     c.HALF_FLOAT: "e", c.FLOAT: "f",
-    c.UNORM_SHORT_565: "H", c.UNORM_SHORT_555: "H", c.UNORM_INT_101010: "I",
+    c.UNORM_SHORT_565: "H", c.UNORM_SHORT_555: "H", c.UNORM_INT_101010: "I", c.UNORM_INT_101010_2: "I",
 }  # fmt: skip
-PACKED_TYPES = c.UNORM_SHORT_565, c.UNORM_SHORT_555, c.UNORM_INT_101010  # one word holds all channels
+# One word holds all channels.
+PACKED_TYPES = c.UNORM_SHORT_565, c.UNORM_SHORT_555, c.UNORM_INT_101010, c.UNORM_INT_101010_2
 _ELEMENT_SIZES = {
     (order, kind): struct.calcsize(code) * (1 if kind in PACKED_TYPES else count)
     for order, count in CHANNEL_COUNTS.items()
     for kind, code in CHANNEL_CODES.items()
-    if (kind in PACKED_TYPES) == (order in (c.RGB, c.RGBx))
+    if (
+        order == c.RGBA
+        if kind == c.UNORM_INT_101010_2
+        else (kind in PACKED_TYPES) == (order in (c.RGB, c.RGBx))
+    )
 }
 _ASK = lib.clGetImageInfo
 _enumerations = unsigned_each("the channel order", "the channel type", "the image type")
-_PITCH_ALIGNMENT, _BASE_ALIGNMENT = 0x104A, 0x104B  # the queries of cl_khr_image2d_from_buffer, in pixels
 _box_numbers = coordinates("x", "y", "z", "width", "height", "depth")
 
 
@@ -142,11 +149,13 @@ class ImageState(MemoryState):
 
 
 def adopt_memory(handle: int) -> MemoryState:
-    """The state of a buffer or image that clbind did not create."""
+    """The state of a memory object that clbind did not create."""
     context = ContextState.adopt(size_t.ask(MemoryState.query, handle, c.MEM_CONTEXT))
     memory_type = uint.ask(MemoryState.query, handle, c.MEM_TYPE)
     if memory_type == c.MEM_OBJECT_BUFFER:
         return BufferState.adopt(handle, context)
+    if memory_type == c.MEM_OBJECT_PIPE:
+        return PipeState(handle, context)
     if (kind := TYPES.get(memory_type)) is None:
         raise error("Memory.from_id", c.INVALID_MEM_OBJECT, f"{enum2str(memory_type)} is no buffer or image")
     queries = c.IMAGE_WIDTH, c.IMAGE_HEIGHT, c.IMAGE_DEPTH, c.IMAGE_ARRAY_SIZE
@@ -183,9 +192,22 @@ def _measured(context: ContextState, kind: ImageType, sizes: tuple[Any, ...]) ->
     return (lengths[0], lengths[1], lengths[2]), numbers
 
 
+def _vendors_size(context: ContextState, flags: int, order: int, channel_type: int) -> int:
+    """The bytes of a pixel in a format beyond the specification's. Only an image of it can tell."""
+    access, pair = flags & ACCESS_BITS, (order, channel_type)
+    if pair not in supported_formats(context, access, c.MEM_OBJECT_IMAGE2D):
+        cause = (
+            f"{enum2str(order)} and {enum2str(channel_type)} are not a channel order and type of the device"
+        )
+        raise error("clCreateImage", c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
+    shape = ffi.new("cl_image_desc *", (c.MEM_OBJECT_IMAGE2D, 4, 4))
+    sample = context.own_memory(call(lib.clCreateImage, context.handle, access, [pair], shape, NULL))
+    return size_t.ask(_ASK, sample, c.IMAGE_ELEMENT_SIZE)
+
+
 def create_image(
     context: ContextState, flags: int | None, enumerations: tuple[int, int, int],
-    sizes: tuple[int, int, int, int], pitches: tuple[int, int], data: host.Data,
+    sizes: tuple[int, int, int, int], pitches: tuple[int, int], data: host.Data, more: Properties = None,
 ) -> ImageState:  # fmt: skip
     """A new image of a channel order, channel type and type, and of a width, height, depth and array size."""
     routine, flags = "clCreateImage", checked_flags(flags, "clCreateImage")
@@ -193,11 +215,7 @@ def create_image(
     if (kind := TYPES.get(image_type)) is None:
         raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, f"{enum2str(image_type)} is no image type")
     lengths, numbers = _measured(context, kind, sizes)
-    if (element := _ELEMENT_SIZES.get((order, channel_type))) is None:
-        cause = (
-            f"{enum2str(order)} and {enum2str(channel_type)} are not a channel order and type of OpenCL 1.2"
-        )
-        raise error(routine, c.INVALID_IMAGE_FORMAT_DESCRIPTOR, cause)
+    element = _ELEMENT_SIZES.get((order, channel_type)) or _vendors_size(context, flags, order, channel_type)
     layout = kind.layout(lengths, element, pitches[0], pitches[1], routine)
 
     parent, pointer, driver_pitches = None, NULL, (0, 0)
@@ -238,7 +256,10 @@ def create_image(
     )
     raw = c.INVALID_IMAGE_SIZE
     if layout.stop <= context.largest_allocation:
-        raw = decoded(lib.clCreateImage(context.handle, flags, [(order, channel_type)], shape, pointer))
+        create = lib.clCreateImage
+        if more is not None:
+            create = with_properties(context, lib.clCreateImageWithProperties, more)
+        raw = decoded(create(context.handle, flags, [(order, channel_type)], shape, pointer))
     if raw < 0:
         wanted = f"an {kind.name} of {lengths}, {enum2str(order)} {enum2str(channel_type)}, flags {flags:#x}"
         raise refused_allocation(context, routine, raw, f"{wanted}, of {layout.stop} bytes")
@@ -285,8 +306,12 @@ def _check_rows_in_buffer(buffer: BufferState, kind: ImageType, row_pitch: int, 
     if not devices:
         raise error(routine, c.INVALID_OPERATION, f"an Image2D in a buffer needs a device with {extension}")
     for name, what, value in (
-        (_PITCH_ALIGNMENT, "the row pitch", row_pitch),
-        (_BASE_ALIGNMENT, "the address of the buffer's host memory", buffer.host_address),
+        (c.DEVICE_IMAGE_PITCH_ALIGNMENT, "the row pitch", row_pitch),
+        (
+            c.DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT,
+            "the address of the buffer's host memory",
+            buffer.host_address,
+        ),
     ):
         step = element * max(1, *(uint.ask(each.query, each.handle, name) for each in devices))
         if value % step:

@@ -21,7 +21,8 @@ from .._schedule.commands import HostPart, Kind
 from .._schedule.context import MappedRange
 from .._schedule.events import EventState, own_event
 from .._schedule.queues import QueueState
-from .memory import MemoryState
+from .memory import DeviceMemory
+from .svm import SVMState
 from .transfers import BRIEF_TRANSFER
 
 # The valid map flags, and the `MEM_` flags that forbid each.
@@ -33,7 +34,6 @@ _FORBIDDEN_BY = {
 }
 _VALID_FLAGS = tuple(_FORBIDDEN_BY)
 _EVENT, _ADDRESS = ffi.typeof("cl_event *"), ffi.typeof("char *")
-_UNMAP = "clEnqueueUnmapMemObject"
 
 
 class _Region(HostPart):
@@ -45,11 +45,12 @@ class _Region(HostPart):
 
     is_early = False  # whether the driver gets the map command before its turn
     is_leaving = False  # whether an unmap command has been enqueued
+    unmapping = Kind(lib.clEnqueueUnmapMemObject, c.COMMAND_UNMAP_MEM_OBJECT)
 
-    def __init__(self, mapping: Mapping, memory: MemoryState, function: Any, part: Box | range) -> None:
+    def __init__(self, mapping: Mapping, memory: DeviceMemory, function: Any, part: Box | range) -> None:
         queue = self._queue = mapping.queue
         self.context, self.function, self._key = queue.context, function, object()
-        self.mapped_object: MemoryState | None = memory
+        self.mapped_object: DeviceMemory | None = memory
         used = memory.bytes_of(part)
         if isinstance(used, range):
             used = Rectangle((used.start, 0, 0), (len(used), 1, 1), 0, 0, "", function.__name__)
@@ -86,11 +87,14 @@ class _Region(HostPart):
         if not (self.mapped_object and (address := self.address)):  # A map that failed left nothing to undo.
             self.forget()
             return int(lib.clEnqueueMarkerWithWaitList(queue, *wait))
-        arguments = queue, self.mapped_object.handle, ffi.cast(_ADDRESS, address), *wait
-        self._unmaps.extend(starmap(lib.clEnqueueUnmapMemObject, [arguments]))
+        place = self._place_to_unmap(self.mapped_object.handle, address)
+        self._unmaps.extend(starmap(self.unmapping.function, [(queue, *place, *wait)]))
         if (result := decoded(self._unmaps[-1])) >= 0:
             self.forget()
         return result
+
+    def _place_to_unmap(self, handle: int, address: int) -> tuple[object, ...]:
+        return handle, ffi.cast(_ADDRESS, address)
 
     def undo(self, queue: int) -> int:
         raw = self.unmap(queue, 0, NULL, True)
@@ -114,6 +118,27 @@ class _Region(HostPart):
             self.forget()
 
 
+class _SharedRegion(_Region):
+    """Shared virtual memory, whose calls return events since its address is known."""
+
+    unmapping = Kind(lib.clEnqueueSVMUnmap, c.COMMAND_SVM_UNMAP)
+
+    @property
+    def address(self) -> int:
+        is_mapped = self._maps and decoded(self._maps[0]) >= 0
+        is_unmapped = self._unmaps and decoded(self._unmaps[-1]) >= 0
+        return self.range.root + self.range.origin if is_mapped and not is_unmapped else 0
+
+    def map(self, *arguments: Any) -> int:
+        queue, address, blocking, flags, *rest, _ = arguments
+        self._maps.extend(starmap(self.function, [(queue, blocking, flags, address, *rest, True)]))
+        self.before()
+        return self._maps[0]
+
+    def _place_to_unmap(self, handle: int, address: int) -> tuple[object, ...]:
+        return (address,)
+
+
 class _Unmapping(HostPart):
     """If a user event fails the unmap command, the region is unmapped all the same."""
 
@@ -128,7 +153,7 @@ class _Unmapping(HostPart):
 
 
 def _enqueue_unmap(queue: QueueState, region: _Region, wait: list[EventState]) -> EventState:
-    kind, part = Kind(region.unmap, c.COMMAND_UNMAP_MEM_OBJECT, _UNMAP), None
+    kind, part = Kind(region.unmap, region.unmapping.command_type, region.unmapping.routine), None
     if wait or queue.is_holding:
         part = _Unmapping(queue, region)
     event = queue.enqueue(kind, wait=wait, host=part)
@@ -152,7 +177,7 @@ class Mapping:
     event: EventState  # of the map command, and later of the unmap command
 
     def __init__(
-        self, queue: QueueState, memory: MemoryState, function: Any, blocking: bool, flags: int,
+        self, queue: QueueState, memory: DeviceMemory, function: Any, blocking: bool, flags: int,
         place: tuple[Any, ...], part: Box | range, wait: list[EventState],
     ) -> None:  # fmt: skip
         routine = function.__name__
@@ -168,10 +193,14 @@ class Mapping:
         self._span = range(0)  # the addresses that its views show
         self._arrival: list[EventState] = []  # the map command, once it is enqueued
         self._transfers: list[EventState] = []  # those that use the mapped bytes as their host memory
-        self._region = _Region(self, memory, function, part)
+        self._region = (_SharedRegion if isinstance(memory, SVMState) else _Region)(
+            self, memory, function, part
+        )
         if base := memory.host_address:  # The program has these bytes with no view.
             self._span = range(base + self._region.range.bytes.start, base + self._region.range.bytes.stop)
         command_type = c.COMMAND_MAP_BUFFER if isinstance(part, range) else c.COMMAND_MAP_IMAGE
+        if isinstance(memory, SVMState):
+            command_type, self._span = c.COMMAND_SVM_MAP, range(memory.handle, memory.handle + memory.size)
         kind = Kind(self._region.map, command_type, routine)
         try:
             self.is_open = True
@@ -181,7 +210,7 @@ class Mapping:
             raise
 
     def _map(
-        self, kind: Kind, memory: MemoryState, place: tuple[Any, ...], part: Box | range, blocking: bool,
+        self, kind: Kind, memory: DeviceMemory, place: tuple[Any, ...], part: Box | range, blocking: bool,
         wait: list[EventState],
     ) -> None:  # fmt: skip
         queue, size, uses, done = self.queue, self._region.range.bytes.size, [(memory, part, False)], None
@@ -220,7 +249,14 @@ class Mapping:
                     waits.wait_status(event)
 
     @property
+    def memory(self) -> DeviceMemory | None:
+        """What is mapped, until the driver has the unmap command."""
+        return self._region.mapped_object
+
+    @property
     def address(self) -> int:
+        if self.is_open and isinstance(self._region, _SharedRegion):
+            return self._span.start
         if self.is_open:
             self.reach_driver()
         return self._region.address if self.is_open else 0
@@ -261,7 +297,7 @@ class Mapping:
             if views := self.count_views():
                 raise BufferError(f"cannot unmap while {views} views of the region are alive; delete them")
             if not self.is_open:
-                raise error(_UNMAP, c.INVALID_VALUE, "the region has been unmapped")
+                raise error(self._region.unmapping.routine, c.INVALID_VALUE, "the region has been unmapped")
             try:
                 self.is_open = False
                 self.event = _enqueue_unmap(queue, self._region, [*wait, *self._unfinished()])

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
+from functools import wraps
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._native import constants as c
 from .._native import host
 from .._native.errors import call, enum2str, error
 from .._native.extension import NULL, Pointer, address_of, decoded, ffi, lib
+from .._native.features import require_entry
 from .._native.handles import owner
 from .._native.info import fact, size_t, uint, ulong
 from .._native.numbers import unsigned
@@ -19,6 +21,8 @@ from .._native.states import State, foreign, unwrap
 from .._schedule import notices, reaper
 from .._schedule.commands import OUT_OF_MEMORY
 from .._schedule.context import ContextState
+
+Properties: TypeAlias = list[int] | None  # keys and values, which need a later entry point
 
 HANDLE_SIZE = ffi.sizeof("cl_mem")
 WIDEST_ALIGNMENT = 128  # of long16
@@ -33,10 +37,18 @@ _ORIGINS = (
 )
 ACCESS_BITS, HOST_ACCESS_BITS = sum(_ACCESS), sum(_HOST_ACCESS)
 _ORIGIN_BITS = _HOST_FLAGS | c.MEM_ALLOC_HOST_PTR
-_CORE_BITS = ACCESS_BITS | HOST_ACCESS_BITS | _ORIGIN_BITS  # Extensions have the rest.
+CORE_BITS = ACCESS_BITS | HOST_ACCESS_BITS | _ORIGIN_BITS  # Extensions have the rest.
 _SOUND_FLAGS = frozenset(map(sum, product((0, *_ACCESS), (0, *_HOST_ACCESS), (0, *_ORIGINS))))
 pack_handle, _create_buffer = struct.Struct("N").pack, lib.clCreateBuffer
 _ON_DESTROYED = ffi.addressof(lib, "clbind_on_destroyed")
+
+
+def when_destroyed(register: Any, handle: int, listener: Callable[[bytes, bytes], object]) -> None:
+    """Have the scheduler call a listener once the driver has destroyed an object."""
+    token = notices.listen(listener, once=True)
+    if code := register(handle, _ON_DESTROYED, token):
+        notices.forget(token, None)
+        raise error(register.__name__, code)
 
 
 class DeviceMemory(State):
@@ -48,6 +60,7 @@ class DeviceMemory(State):
     origin = 0  # where it starts in that storage
     host_address = 0  # of the memory of MEM_USE_HOST_PTR
     argument_in: ContextState | None = None  # the context whose launches may pass it with no further check
+    fit: object = None  # stands for all that a pointer parameter checks of shared memory
     was_mapped = False
     flags: Any
 
@@ -93,10 +106,7 @@ class MemoryState(DeviceMemory):
             self.argument_in = None
 
     def when_destroyed(self, listener: Callable[[bytes, bytes], object]) -> None:
-        token = notices.listen(listener, once=True)
-        if code := lib.clSetMemObjectDestructorCallback(self.handle, _ON_DESTROYED, token):
-            notices.forget(token, None)
-            raise error("clSetMemObjectDestructorCallback", code)
+        when_destroyed(lib.clSetMemObjectDestructorCallback, self.handle, listener)
 
     def use_host_memory(self, pointer: Pointer, data: host.Data) -> None:
         """Keep the memory of MEM_USE_HOST_PTR for as long as the driver, or this state, has the object."""
@@ -181,13 +191,26 @@ class SamplerState(State):
         return " ".join(enum2str(uint.ask(self.query, self.handle, name)) for name in names)
 
 
-def create_sampler(context: ContextState, normalized: bool, addressing: int, filtering: int) -> SamplerState:
+def with_properties(context: ContextState, function: Any, words: list[int]) -> Any:
+    """An entry point that takes keys and values after the context, as one that does not."""
+    require_entry(context, function.__name__)
+    return wraps(function)(lambda handle, *rest: function(handle, [*words, 0], *rest))
+
+
+def create_sampler(
+    context: ContextState, normalized: bool, addressing: int, filtering: int, more: Properties = None
+) -> SamplerState:
     modes = unsigned(addressing, "the addressing mode"), unsigned(filtering, "the filter mode")
     filters = c.FILTER_NEAREST, c.FILTER_LINEAR
     if not c.ADDRESS_NONE <= modes[0] <= c.ADDRESS_MIRRORED_REPEAT or modes[1] not in filters:
         cause = f"{enum2str(modes[0])} and {enum2str(modes[1])} are not an ADDRESS_ and a FILTER_ mode"
         raise error("clCreateSampler", c.INVALID_VALUE, cause)
-    raw = call(lib.clCreateSampler, context.handle, bool(normalized), *modes)
+    if more is None:
+        raw = call(lib.clCreateSampler, context.handle, bool(normalized), *modes)
+    else:
+        keys = c.SAMPLER_NORMALIZED_COORDS, c.SAMPLER_ADDRESSING_MODE, c.SAMPLER_FILTER_MODE
+        own = [word for pair in zip(keys, (bool(normalized), *modes), strict=True) for word in pair]
+        raw = call(with_properties(context, lib.clCreateSamplerWithProperties, [*own, *more]), context.handle)
     return SamplerState(owner(SamplerState.release)(raw), context)
 
 
@@ -195,8 +218,17 @@ def checked_flags(flags: int | None, routine: str) -> int:
     """Flags that do not contradict each other, which Oclgrind does not check."""
     if type(flags) is not int or flags not in _SOUND_FLAGS:
         flags = unsigned_or_zero(flags, "flags")
-        if flags & _CORE_BITS not in _SOUND_FLAGS:
+        if flags & CORE_BITS not in _SOUND_FLAGS:
             raise error(routine, c.INVALID_VALUE, f"the MEM_ flags {flags:#x} contradict each other")
+    return flags
+
+
+def migration_flags(flags: int | None, routine: str) -> int:
+    known = c.MIGRATE_MEM_OBJECT_HOST | c.MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED
+    if (flags := unsigned_or_zero(flags, "flags")) & ~known:
+        raise error(
+            routine, c.INVALID_VALUE, f"the flags {flags:#x} are not a set of MIGRATE_MEM_OBJECT_ bits"
+        )
     return flags
 
 
@@ -232,7 +264,9 @@ def refused_allocation(context: ContextState, routine: str, code: int, wanted: s
     return error(routine, code, f"the driver refused {wanted}")
 
 
-def create_buffer(context: ContextState, flags: int | None, size: int | None, data: host.Data) -> BufferState:
+def create_buffer(
+    context: ContextState, flags: int | None, size: int | None, data: host.Data, more: Properties = None
+) -> BufferState:
     """A buffer of a size, or with `None` of the data's size."""
     flags, pointer = checked_flags(flags, "clCreateBuffer"), NULL
     if size is None or flags & _HOST_FLAGS:
@@ -241,7 +275,10 @@ def create_buffer(context: ContextState, flags: int | None, size: int | None, da
     size = unsigned(size, "the size")
     await_room(context, size)
     fits = 0 < size <= context.largest_allocation
-    raw = _create_buffer(context.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
+    create = (
+        _create_buffer if more is None else with_properties(context, lib.clCreateBufferWithProperties, more)
+    )
+    raw = create(context.handle, flags, size, pointer) if fits else c.INVALID_BUFFER_SIZE
     if raw < 0 and (raw := decoded(raw)) < 0:
         raise refused_allocation(context, "clCreateBuffer", raw, f"{size} bytes with flags {flags:#x}")
     buffer = BufferState(context.own_memory(raw), context, size)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from .._native import constants as c
@@ -18,6 +18,9 @@ from .._native.states import Registry, State
 from .._schedule.context import ContextState
 from .includes import Includes
 from .sources import is_truncated
+
+if TYPE_CHECKING:
+    from .spirv.module import Argument, Module
 
 _programs: Registry[ProgramState] = Registry()
 _LOST = b"#error the included files have changed"
@@ -59,6 +62,7 @@ class ProgramState(State):
     noun, invalid = "Program", c.INVALID_PROGRAM
     query, retain, release = lib.clGetProgramInfo, lib.clRetainProgram, lib.clReleaseProgram
     is_disowned = False  # whether the driver answers no query about it
+    module: Module | None = None  # if it was made of SPIR-V
 
     def __init__(
         self, handle: int, context: ContextState, source: bytes = b"", folder: str | None = None
@@ -119,6 +123,11 @@ class ProgramState(State):
     def recipes(self) -> list[Recipe]:
         """Those of all the sources that it is made of."""
         return [self.recipe] if self.recipe else [recipe for _, recipe in self.inputs if recipe]
+
+    def arguments_in_module(self, kernel: str) -> list[Argument] | None:
+        """A kernel's parameters, if it comes from SPIR-V."""
+        modules = filter(None, (each.module for each in (self, *(part for part, _ in self.inputs))))
+        return next((module.kernels[kernel] for module in modules if kernel in module.kernels), None)
 
     def needs_uniform_groups(self, device: DeviceState) -> bool:
         """Whether it is known to be compiled so that the local size must divide the global size."""

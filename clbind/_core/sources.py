@@ -13,6 +13,7 @@ from .._native import host
 from .._native.errors import error
 from .._native.extension import ffi
 from .._native.options import portable_words
+from .spirv.grammar import is_spirv
 
 Source: TypeAlias = str | bytes | os.PathLike[str]
 
@@ -38,7 +39,10 @@ def read_source(source: Source) -> tuple[bytes, str | None]:
         )
     code = code.removeprefix(BOM_UTF8)
     if b"\0" in code.removesuffix(b"\0"):  # Drivers stop reading there, and build what they have.
-        cause = f"the source has a NUL at byte {code.index(0)}; if the file is UTF-16, save it as UTF-8"
+        advice = (
+            "for SPIR-V use program_with_il" if is_spirv(code) else "if the file is UTF-16, save it as UTF-8"
+        )
+        cause = f"the source has a NUL at byte {code.index(0)}; {advice}"
         raise error("clCreateProgramWithSource", c.INVALID_VALUE, cause)
     return code.removesuffix(b"\0"), folder
 

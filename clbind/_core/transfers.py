@@ -63,7 +63,7 @@ def transfer(
             ffi.memmove(pointer, slot, size)
             return done
 
-    if mapping := _mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
+    if mapping := mapping_at(queue, pointer) if queue.context.mapped_ranges else None:
         # A view would keep the caller from enqueueing the unmap command.
         kept, data, pointer = mapping, mapping, ffi.cast("char *", pointer)
     else:
@@ -137,7 +137,7 @@ def _run(
     return done
 
 
-def _mapping_at(queue: QueueState, pointer: Pointer) -> Any:
+def mapping_at(queue: QueueState, pointer: Pointer) -> Any:
     """The mapping that host memory lies in, if any."""
     for mapped in queue.context.mapped_ranges.copy().values():
         if (mapping := mapped.mapping()) and mapping.shows(address_of(pointer)):

@@ -18,7 +18,6 @@ from .states import State
 
 GL_KEYS = {c.GL_CONTEXT_KHR, c.CGL_SHAREGROUP_KHR, c.CONTEXT_PROPERTY_USE_CGL_SHAREGROUP_APPLE}
 _ASK = lib.clGetDeviceInfo
-_NON_UNIFORM_WORK_GROUP_SUPPORT = 0x1065
 own_device = owner(lib.clReleaseDevice)
 
 
@@ -32,9 +31,13 @@ class PlatformState(State):
     name = fact(lib.clGetPlatformInfo, c.PLATFORM_NAME, text)
     version = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, text)
     version_number = fact(lib.clGetPlatformInfo, c.PLATFORM_VERSION, _version_number)
+    extensions = fact(lib.clGetPlatformInfo, c.PLATFORM_EXTENSIONS, text)
 
     def __init__(self, handle: int) -> None:
         self.handle = handle
+
+    def has_extension(self, name: str) -> bool:
+        return name in self.extensions.split()
 
     def describe(self) -> str:
         return repr(self.name)
@@ -86,11 +89,14 @@ class DeviceState(State):
     def platform(self) -> PlatformState:
         return PlatformState(size_t.ask(_ASK, self.handle, c.DEVICE_PLATFORM))
 
+    def has_extension(self, name: str) -> bool:
+        return name in self.extensions.split()
+
     @cached_property
     def has_non_uniform_groups(self) -> bool:
         if self.version_number < (3, 0):
             return self.version_number >= (2, 0)
-        return boolean.ask(_ASK, self.handle, _NON_UNIFORM_WORK_GROUP_SUPPORT)
+        return boolean.ask(_ASK, self.handle, c.DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT)
 
     @property
     def class_name(self) -> str:

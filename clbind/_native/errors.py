@@ -5,11 +5,12 @@ from typing import Any
 
 from .constants import INVALID_OPERATION, _codes, _enums
 from .extension import decoded, lib
+from .versions import SINCE, version_name
 
 _CODE_NAMES = {value: name for name, value in vars(_codes).items() if name[0] != "_"}
 _ENUM_NAMES = {value: name for name, value in vars(_enums).items() if name[0] != "_"}
 _OUT_OF_REACH = {
-    lib.CLBIND_MISSING: "the OpenCL library has no such entry point; clbind needs OpenCL 1.2 or later",
+    lib.CLBIND_MISSING: "the OpenCL library has no such entry point; that needs one for {} or later",
     lib.CLBIND_FORKED: "this process was forked from one that had called OpenCL, and drivers do not survive "
     "that; start processes with the 'spawn' method, as in multiprocessing.get_context('spawn')",
 }
@@ -45,7 +46,7 @@ class BuildError(OpenCLError):
 def error(routine: str, code: int, cause: str = "", kind: type[OpenCLError] = OpenCLError) -> OpenCLError:
     """The exception for a failure, whose code becomes this thread's `errno`."""
     if code in _OUT_OF_REACH:
-        code, cause = INVALID_OPERATION, _OUT_OF_REACH[code]
+        code, cause = INVALID_OPERATION, _OUT_OF_REACH[code].format(version_name(SINCE.get(routine, (1, 2))))
     last_error.code = code
     return kind(routine, code, cause)
 

@@ -9,6 +9,7 @@ from .constants import MEM_SIZE
 from .errors import call, enum2str, error
 from .extension import NULL, ffi, lib
 from .numbers import within
+from .versions import Version
 
 _T = TypeVar("_T")
 _new = ffi.new
@@ -72,6 +73,7 @@ ulong = Scalar("uint64_t", "Q", int)
 size_t = Scalar("size_t", "N", int)
 intptr = Scalar("intptr_t", "n", int)
 boolean = Scalar("uint32_t", "I", bool)
+version = Scalar("uint32_t", "I", Version)
 
 
 def text(raw: bytes) -> str:
@@ -82,6 +84,11 @@ def text(raw: bytes) -> str:
 def names(raw: bytes) -> list[str]:
     """Decodes names that semicolons separate."""
     return [name for name in text(raw).split(";") if name]
+
+
+def pointed_names(raw: bytes) -> list[str]:
+    """Decodes an array of pointers to strings."""
+    return [text(ffi.string(ffi.cast("char *", address))) for address in size_t.each(raw) if address]
 
 
 def ask(function: Any, handle: int, name: int, decode: Callable[[bytes], _T]) -> _T:

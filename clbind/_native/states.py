@@ -101,7 +101,7 @@ def unwrap(value: object, kind: type[_S], what: str, routine: str, code: int = 0
         return state
     if isinstance(state, Released) and issubclass(state.state_type, kind):
         state.fail(routine, code)
-    raise wrong_type(what, f"a{'n' * (kind.noun[0] in 'EI')} {kind.noun}", value)
+    raise wrong_type(what, f"a{'n' * (kind.noun[0] in 'EI' or kind.noun == 'SVM')} {kind.noun}", value)
 
 
 def foreign(value: object, what: str, routine: str) -> Exception:

@@ -117,12 +117,15 @@ class ContextState(State):
         cause = f"{given.name!r} is not a device of the context, which has {list(self.devices.values())}"
         raise error(routine, c.INVALID_DEVICE, cause)
 
-    def new_queue(self, device: DeviceState, properties: int) -> QueueState:
+    def new_queue(self, device: DeviceState, properties: int, hints: Sequence[int] = ()) -> QueueState:
+        """`hints` are more keys and values, which need OpenCL 2.0."""
         if self._has_queue:
             self.go_public()
         self._has_queue, raw = True, c.INVALID_QUEUE_PROPERTIES
         if not properties & ~device.queue_properties:
-            raw = decoded(lib.clCreateCommandQueue(self.handle, device.handle, properties))
+            create = lib.clCreateCommandQueueWithProperties if hints else lib.clCreateCommandQueue
+            wanted = [c.QUEUE_PROPERTIES, properties, *hints, 0] if hints else properties
+            raw = decoded(create(self.handle, device.handle, wanted))
         if raw < 0:
             cause = f"asked for the properties {properties:#x} of {device.queue_properties:#x}"
             raise error("clCreateCommandQueue", raw, cause)

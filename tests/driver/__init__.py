@@ -1,7 +1,8 @@
-"""A small OpenCL 1.2 driver in C, for fault injection, leak counts, OpenGL sharing and overhead timing.
+"""A small OpenCL driver in C, for fault injection, leak counts, OpenGL sharing and overhead timing.
 
 Use the built library as an ICD (`OCL_ICD_VENDORS=path`) or as the OpenCL library (`CLBIND_LIBRARY=path`).
 
+- It offers OpenCL 1.2, until `Control.grow_new` is called. Any SPIR-V module has one kernel, `add`.
 - Commands complete at once, even behind an open user event. Kernels, images and rectangles move no data.
 - A fill of over 256 MiB writes only its first and last 4 KiB. One that NVIDIA could not take is refused.
 - A build fails if the source holds `#error`; the log is the source from there on.
@@ -16,11 +17,12 @@ import subprocess
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SOURCES = ("driver.c", "platform.c", "memory.c", "program.c", "commands.c")
+SOURCES = ("driver.c", "platform.c", "memory.c", "program.c", "commands.c", "newer.c")
 
 PLATFORM_NAME = "clbind test driver"
 BUILT_IN_KERNEL = "built_in_copy"
 KINDS = ("device", "context", "queue", "memory", "sampler", "program", "kernel", "event")
+VENDORS_ORDER = 0x4F00  # a channel order of three channels that no specification has
 GLX_DISPLAY = 0xD15B1A
 GLX_CONTEXT = 0xC0E7E7
 
@@ -106,6 +108,10 @@ class Control:
     def grow_old(self):
         """Make the device one of OpenCL 1.1."""
         self._declare("grow_old", None)()
+
+    def grow_new(self, *, only_2_2=False):
+        """Make the device one of OpenCL 3.1 with every optional feature. Call it before the first query."""
+        self._declare("grow_new", None, ctypes.c_bool)(only_2_2)
 
     def notify(self, context_id, text, private_info=b""):
         """Call a context's callback on a new driver thread, and wait for it. False if it has none."""

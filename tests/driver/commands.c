@@ -92,10 +92,7 @@ cl_int clGetEventProfilingInfo(cl_event handle, QUERY) {
     return stage < 4 ? ULONG(self->event.time + stage) : INVALID_VALUE;
 }
 
-#define EVENTS cl_uint wait_count, const cl_event *wait, cl_event *event
-#define ENQUEUE(command) enqueue(queue, command, wait_count, wait, event)
-
-static cl_int enqueue(cl_command_queue handle, cl_uint command, EVENTS) {
+cl_int enqueue(cl_command_queue handle, cl_uint command, EVENTS) {
     FIND(queue, handle, QUEUE);
     REQUIRE(all_live(wait_count, wait, EVENT), INVALID_WAIT_LIST);
     if (event) REQUIRE(*event = tagged(create_event(queue, command, COMPLETE)), OUT_OF_HOST_MEMORY);
@@ -135,9 +132,7 @@ cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem src, cl_mem dst, size_
     return SUCCESS;
 }
 
-/* It refuses the fills that NVIDIA's driver hangs or faults on. */
-#define FILL_LIMIT ((uint64_t)1 << 31)
-enum { FAULT = -9999, LONGEST_WHOLE_FILL = 256 << 20, FILLED_END = 4096 };
+enum { FILLED_END = 4096 };
 static _Atomic uint64_t filled_bytes;
 
 uint64_t test_driver_filled_bytes(void) { return filled_bytes; }

@@ -59,7 +59,7 @@ static void destroy(Object *object) {
     Kind kind = object->kind;
     Object *parent = object->parent;
     for (Callback *callback = object->callbacks, *next; callback; callback = next) {
-        if (kind == MEMORY) callback->on_release(tagged(object), callback->token);
+        if (kind != EVENT) callback->on_release(tagged(object), callback->token);
         next = callback->next;
         free(callback);
     }
@@ -124,6 +124,14 @@ cl_int add_callback(Object *object, Callback callback) {
     node->next = object->callbacks;
     object->callbacks = node;
     return SUCCESS;
+}
+
+cl_int on_release(Object *object, cl_memory_callback notify, uintptr_t token) {
+    REQUIRE(notify, INVALID_VALUE);
+    pthread_mutex_lock(&state_lock);
+    cl_int result = add_callback(object, (Callback){.on_release = notify, .token = token});
+    pthread_mutex_unlock(&state_lock);
+    return result;
 }
 
 cl_int answer(const void *data, size_t length, size_t size, void *value, size_t *needed) {

@@ -1,4 +1,4 @@
-/* An OpenCL 1.2 driver for tests. Commands complete at once, and only buffers hold data. */
+/* An OpenCL driver for tests. Commands complete at once, and only buffers hold data. */
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -50,7 +50,7 @@ typedef struct Object {
     union {
         struct { cl_uint units; intptr_t partition[MAX_DEVICES + 3]; size_t partition_length; } device;
         struct { struct ContextSetup *setup; } context;
-        struct { cl_device_id device; cl_bitfield properties; } queue;
+        struct { cl_device_id device; cl_bitfield properties; size_t words_size; } queue;
         struct {
             cl_bitfield flags;
             size_t size, offset, element_size;
@@ -84,13 +84,18 @@ extern Object objects[MAX_OBJECTS];
 extern Tally tallies[SLOT_COUNT];
 extern _Atomic uint64_t misuses;
 extern _Atomic bool is_watched; /* until a test watches, benchmarks are spared the cost of counting calls */
+extern _Atomic bool is_new;     /* whether the device is newer than OpenCL 1.2 */
 extern pthread_mutex_t state_lock; /* for callback lists and build results */
 
 Object *create(Kind kind, Object *parent);
 void hold(Object *object);
 bool release(Object *object);
 cl_int check_arguments(const Object *kernel);
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value);
 cl_int add_callback(Object *object, Callback callback);
+cl_int on_release(Object *object, cl_memory_callback notify, uintptr_t token);
+cl_int enqueue(cl_command_queue queue, cl_uint command, cl_uint wait_count, const cl_event *wait, cl_event *event);
+cl_int newer_device_info(cl_uint name, size_t size, void *value, size_t *needed);
 cl_int answer(const void *data, size_t length, size_t size, void *value, size_t *needed);
 
 /* Counts a call, and returns the error that a test has planned for it. */
@@ -158,6 +163,12 @@ static inline uintptr_t report(cl_int *error, cl_int code, const void *result) {
 #define NEW_FIND(object, handle, kind) Object *object = find(handle, kind); NEW_REQUIRE(object, INVALID_##kind)
 #define NEW(object, kind, parent) Object *object = create(kind, parent); NEW_REQUIRE(object, OUT_OF_HOST_MEMORY)
 #define CREATED(object) report(error, SUCCESS, object)
+
+/* For commands. The driver refuses the fills that NVIDIA's hangs or faults on. */
+#define EVENTS cl_uint wait_count, const cl_event *wait, cl_event *event
+#define ENQUEUE(command) enqueue(queue, command, wait_count, wait, event)
+#define FILL_LIMIT ((uint64_t)1 << 31)
+enum { FAULT = -9999, LONGEST_WHOLE_FILL = 256 << 20 };
 
 /* For info queries. */
 #define QUERY cl_uint name, size_t size, void *value, size_t *needed

@@ -4,11 +4,11 @@
 
 enum { READ_WRITE = 1, USE_HOST_PTR = 8, COPY_HOST_PTR = 32 };
 enum { BUFFER = 0x10F0, IMAGE2D, IMAGE3D, IMAGE2D_ARRAY, IMAGE1D, IMAGE1D_ARRAY, IMAGE1D_BUFFER };
-enum { R = 0x10B0, RG = 0x10B2, RGBA = 0x10B5, BGRA = 0x10B6, UNORM_INT8 = 0x10D2 };
+enum { R = 0x10B0, RG = 0x10B2, RGBA = 0x10B5, BGRA = 0x10B6, VENDORS_ORDER = 0x4F00, UNORM_INT8 = 0x10D2 };
 enum { GL_BUFFER_SIZE = 1024, GL_WIDTH = 16, GL_HEIGHT = 8, GL_DEPTH = 4 };
 
 /* Every order is supported with every type. */
-static const struct { cl_uint order, channels; } orders[] = {{R, 1}, {RG, 2}, {RGBA, 4}, {BGRA, 4}};
+static const struct { cl_uint order, channels; } orders[] = {{R, 1}, {RG, 2}, {RGBA, 4}, {BGRA, 4}, {VENDORS_ORDER, 3}};
 static const struct { cl_uint type, size; } channel_types[] = {
     {0x10D0, 1}, {0x10D1, 2}, {0x10D2, 1}, {0x10D3, 2}, /* normalised */
     {0x10D7, 1}, {0x10D8, 2}, {0x10D9, 4}, {0x10DA, 1}, {0x10DB, 2}, {0x10DC, 4}, /* integers */
@@ -140,11 +140,7 @@ cl_int clGetImageInfo(cl_mem handle, QUERY) {
 cl_int clSetMemObjectDestructorCallback(cl_mem handle, cl_memory_callback notify, uintptr_t token) {
     ENTER(clSetMemObjectDestructorCallback);
     FIND(self, handle, MEMORY);
-    REQUIRE(notify, INVALID_VALUE);
-    pthread_mutex_lock(&state_lock);
-    cl_int result = add_callback(self, (Callback){.on_release = notify, .token = token});
-    pthread_mutex_unlock(&state_lock);
-    return result;
+    return on_release(self, notify, token);
 }
 
 cl_sampler clCreateSampler(cl_context handle, cl_bool normalized, cl_uint addressing, cl_uint filter, cl_int *error) {

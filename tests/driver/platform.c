@@ -49,6 +49,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, QUERY) {
     case 0x902: return TEXT("clbind test driver");                /* NAME */
     case 0x903: return TEXT("clbind");                            /* VENDOR */
     case 0x904: return TEXT("cl_khr_icd cl_khr_gl_sharing");      /* EXTENSIONS */
+    case 0x905: return is_new ? ULONG(1) : INVALID_VALUE;         /* HOST_TIMER_RESOLUTION */
     case 0x920: return TEXT("TEST");                              /* ICD_SUFFIX_KHR */
     }
     return INVALID_VALUE;
@@ -67,6 +68,7 @@ cl_int clGetDeviceInfo(cl_device_id handle, QUERY) {
     ENTER(clGetDeviceInfo);
     FIND(self, handle, DEVICE);
     REQUIRE(!is_old || name <= 0x103D, INVALID_VALUE);
+    if (is_new && !newer_device_info(name, size, value, needed)) return SUCCESS;
     switch (name) {
     case 0x1000: return ULONG(TYPE_GPU);
     case 0x1001: return UINT(0x7e57);                             /* VENDOR_ID */
@@ -197,6 +199,7 @@ cl_int clGetCommandQueueInfo(cl_command_queue handle, QUERY) {
     case 0x1091: return HANDLE(self->queue.device);
     case 0x1092: return REFERENCES(self);
     case 0x1093: return ULONG(self->queue.properties);
+    case 0x1098: return BYTES(self->allocation, self->queue.words_size);
     }
     return INVALID_VALUE;
 }

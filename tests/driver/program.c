@@ -229,6 +229,7 @@ cl_int clGetProgramInfo(cl_program handle, QUERY) {
         for (cl_uint i = 0; value && binary_type && i < count; i++)
             if (((char **)value)[i]) sprintf(((char **)value)[i], "%.8s%c%s", MAGIC, binary_type, self->program.source);
         return answer(NULL, count * sizeof(char *), 0, NULL, needed);
+    case 0x1169: return BYTES("", 0); /* IL */
     case 0x1167: return is_executable(self) ? SIZE(count_kernels(self)) : INVALID_EXECUTABLE;
     case 0x1168: return is_executable(self) ? answer_kernel_names(self, size, value, needed) : INVALID_EXECUTABLE;
     }
@@ -291,6 +292,10 @@ cl_int clCreateKernelsInProgram(cl_program handle, cl_uint capacity, cl_kernel *
 
 cl_int clSetKernelArg(cl_kernel handle, cl_uint index, size_t size, const void *value) {
     ENTER(clSetKernelArg);
+    return set_argument(handle, index, size, value);
+}
+
+cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value) {
     FIND(self, handle, KERNEL);
     REQUIRE(index < self->kernel.signature->count, INVALID_ARG_INDEX);
     Argument *argument = &self->kernel.signature->arguments[index];

@@ -26,7 +26,16 @@ void *clGetExtensionFunctionAddress(const char *name);
     X(96, clCreateImage) X(97, clCreateProgramWithBuiltInKernels) X(98, clCompileProgram) X(99, clLinkProgram) \
     X(100, clUnloadPlatformCompiler) X(101, clGetKernelArgInfo) X(102, clEnqueueFillBuffer) X(103, clEnqueueFillImage) \
     X(104, clEnqueueMigrateMemObjects) X(105, clEnqueueMarkerWithWaitList) X(106, clEnqueueBarrierWithWaitList) \
-    X(107, clGetExtensionFunctionAddressForPlatform) X(108, clCreateFromGLTexture)
+    X(107, clGetExtensionFunctionAddressForPlatform) X(108, clCreateFromGLTexture) \
+    X(123, clCreateCommandQueueWithProperties) X(124, clCreatePipe) X(125, clGetPipeInfo) X(126, clSVMAlloc) \
+    X(127, clSVMFree) X(129, clEnqueueSVMMemcpy) X(130, clEnqueueSVMMemFill) X(131, clEnqueueSVMMap) \
+    X(132, clEnqueueSVMUnmap) X(133, clCreateSamplerWithProperties) X(134, clSetKernelArgSVMPointer) \
+    X(135, clSetKernelExecInfo) X(137, clCloneKernel) X(138, clCreateProgramWithIL) X(139, clEnqueueSVMMigrateMem) \
+    X(140, clGetDeviceAndHostTimer) X(141, clGetHostTimer) X(142, clGetKernelSubGroupInfo) \
+    X(143, clSetDefaultDeviceCommandQueue) X(144, clSetProgramReleaseCallback) \
+    X(145, clSetProgramSpecializationConstant) X(146, clCreateBufferWithProperties) \
+    X(147, clCreateImageWithProperties) X(148, clSetContextDestructorCallback) \
+    X(149, clGetKernelSuggestedLocalWorkSize)
 
 #define AS_SLOT(slot, name) SLOT_##name = slot,
 enum { ENTRY_POINTS(AS_SLOT) SLOT_COUNT = 192 /* loaders may read the slots of later versions */ };

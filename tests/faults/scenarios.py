@@ -14,6 +14,7 @@ from contextlib import contextmanager
 import driver
 
 import clbind as cl
+from clbind.conformance.cases.newer import adding_module
 
 SOURCE = "kernel void k(global int *a, image2d_t b, sampler_t c, local int *d, float e) {}"
 RGBA8 = cl.RGBA, cl.UNORM_INT8
@@ -193,6 +194,64 @@ def staging():
         assert data == b"x" * 128
 
 
+@scenario
+def shared_memory():
+    ctx, data = new_context(), bytearray(64)
+    kernel = ctx.build_program("kernel void k(global char *a) {}").kernel("k")
+    one, two = ctx.svm(64, "u1"), ctx.svm(64, "u1", cl.MEM_SVM_FINE_GRAIN_BUFFER | cl.MEM_SVM_ATOMICS)
+    kernel.set_svm_pointers([two])
+    with open_queue(ctx) as queue:
+        queue.fill_svm(one[:48], b"xxx!!!")
+        queue.fill_svm(one, b"x")
+        queue.copy_svm(one, two)
+        queue.migrate_svm([one, two])
+        kernel(queue, 1, None, one[1:])
+        queue.copy_svm(two, data).wait()
+        with queue.map_svm(one) as mapped:
+            assert mapped[:] == data == b"x" * 64
+
+
+@scenario
+def dropped_shared_memory():
+    ctx = new_context()
+    queue = ctx.queue(ctx.devices[0])
+    queue.fill_svm(ctx.svm(4, "u1"), 0, event=False)
+
+
+@scenario
+def newer_objects():
+    ctx = new_context()
+    [device], on_device = ctx.devices, cl.QUEUE_ON_DEVICE | cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+    ctx.destructor_callback(lambda: None)
+    ctx.set_default_device_queue(inner := ctx.queue(device, on_device, 512))
+    assert cl.Queue.from_id(inner.id) == inner
+    hinted = ctx.queue(device, priority=cl.QUEUE_PRIORITY_LOW_KHR)
+    assert hinted.properties_array[2:4] == [cl.QUEUE_PRIORITY_KHR, cl.QUEUE_PRIORITY_LOW_KHR]
+    assert cl.Pipe.from_id((pipe := ctx.pipe(0, 4, 8)).id).max_packets == pipe.max_packets == 8
+    ctx.buffer(0, 4, properties={})
+    ctx.image(0, *RGBA8, cl.MEM_OBJECT_IMAGE1D, 4, 0, properties={})
+    ctx.sampler(False, cl.ADDRESS_NONE, cl.FILTER_NEAREST, properties={})
+    assert (device.device_and_host_timer(), device.host_timer()) == ((1, 2), 2)
+
+
+@scenario
+def modules():
+    ctx = new_context()
+    program, [device] = ctx.program_with_il(adding_module()), ctx.devices
+    program.set_specialization_constant(3, 7)
+    kernel = ctx.build_program(program).kernel("add").clone()
+    assert kernel.max_sub_group_size(device, 64) == 32
+    assert kernel.suggested_local_size(ctx.queue(device), (8, 8)) == [1, 1]
+
+
+@scenario
+def program_destructors():
+    new_context().program_with_source(SOURCE).release_callback(lambda: None)
+
+
+NEWER = "shared_memory", "dropped_shared_memory", "newer_objects", "modules", "program_destructors"
+
+
 def attempt(run):
     """How a scenario ended: "surfaced" with the injected code, "absorbed", or else the wrong exception."""
     try:
@@ -243,4 +302,7 @@ if __name__ == "__main__":
     if sys.argv[2] != "staging":  # Slots grow in the background, where any call may fail unseen.
         cl._core.pinned.MOST_SLABS = 0
     gc.disable()  # A reference cycle that delays a release counts as a leak.
-    print(json.dumps(inject(driver.Control(sys.argv[1]), SCENARIOS[sys.argv[2]])))
+    control = driver.Control(sys.argv[1])
+    if sys.argv[2] in NEWER:
+        control.grow_new(only_2_2=sys.argv[2] == "program_destructors")
+    print(json.dumps(inject(control, SCENARIOS[sys.argv[2]])))

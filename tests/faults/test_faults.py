@@ -4,10 +4,11 @@ import json
 from functools import cache
 from typing import NamedTuple
 
-import driver
 import pytest
 from faults import scenarios
 from support import Child
+
+from clbind._native.extension import ffi, lib
 
 # The failures that may pass without an exception, by scenario. So may every release: finalisers make them.
 MAY_BE_ABSORBED = {
@@ -27,6 +28,18 @@ MAY_BE_ABSORBED = {
         "clEnqueueMarkerWithWaitList": "a dropped queue's finaliser makes it",
         "clFlush": "a dropped queue's finaliser makes it",
     },
+    "shared_memory": {
+        "clSVMAlloc": "it is tried again once dropped memory has been freed",
+        "clSVMFree": "it has no result",
+    },
+    "dropped_shared_memory": {
+        "clSVMAlloc": "it is tried again once dropped memory has been freed",
+        "clSVMFree": "it has no result",
+        "clEnqueueMarkerWithWaitList": "the marker that dropped memory waits for is tried again",
+        "clFlush": "the marker that dropped memory waits for is tried again",
+        "clGetEventInfo": "nobody waits for that marker, and it is asked again",
+        "clWaitForEvents": "nobody waits for that marker, and it is asked again",
+    },
     "staging": {
         "clCreateBuffer": "without page-locked chunks the transfer takes the direct path",
         "clCreateCommandQueue": "without the chunks' queues the transfer takes the direct path",
@@ -35,6 +48,8 @@ MAY_BE_ABSORBED = {
     },
 }
 UNREACHED = {
+    "clEnqueueSVMFree": "it frees in one queue's order, and shared memory must outlast the commands of all",
+    "clGetExtensionFunctionAddressForPlatform": "it has no error code",
     "clFinish": "clbind waits for an event instead, which answers Ctrl-C",
     "clSetEventCallback": "only a hint, for an unfinished command; polling finds the completion without it",
     "clCreateContextFromType": "clbind lists the devices itself and calls clCreateContext",
@@ -81,7 +96,7 @@ def test_references_balance_after_each_failure(test_driver, scenario):
 
 def test_every_entry_point_is_failed(test_driver):
     failed = {fault.entry_point for name in scenarios.SCENARIOS for fault in trials(test_driver, name)}
-    assert set(driver.Control(test_driver).entry_points) - failed <= set(UNREACHED)
+    assert set(ffi.string(lib.clbind_entry_names).decode().split()) - failed <= set(UNREACHED)
 
 
 @pytest.mark.parametrize("entry_point, call", [

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
-from typing import NamedTuple
 
 from ..._native import constants as c
 from ..._native.errors import error
@@ -12,9 +10,8 @@ from ..._native.extension import NULL, decoded, ffi, lib
 from ..._native.handles import owner
 from ..._native.info import query, text, uint, ulong
 from ..program import ProgramState
-from .outline import QUALIFIERS
 from .probe import Question
-from .types import BUILT_IN, QUEUE, SAMPLER, DeviceType, built_in
+from .types import Declared
 
 _SPACES = {
     c.KERNEL_ARG_ADDRESS_GLOBAL: "global ",
@@ -22,56 +19,22 @@ _SPACES = {
     c.KERNEL_ARG_ADDRESS_LOCAL: "local ",
 }
 _own_kernel = owner(lib.clReleaseKernel)  # with no delay, since a kernel stands in the way of the next build
-_TYPE_PIPE = 1 << 3
-_ALIASES = {"bool": BUILT_IN["uchar"], "flag": BUILT_IN["int"], "sampler_t": SAMPLER, "queue_t": QUEUE}
-_ADDRESS_SIZED = {"size_t": "u", "uintptr_t": "u", "ptrdiff_t": "", "intptr_t": ""}
 
 
-class Declared(NamedTuple):
-    """One parameter."""
+def question_of(each: Declared) -> Question:
+    return Question(each.subject, each.access) if each.has_access else Question(each.subject)
 
-    name: str
-    type_name: str
-    space: str
-    access: int
-    qualifiers: int
 
-    @property
-    def has_access(self) -> bool:
-        """Whether it is an image or a pipe."""
-        return self.access != c.KERNEL_ARG_ACCESS_NONE and not self.type_name.endswith("*")
-
-    @property
-    def is_pipe(self) -> bool:
-        # Oclgrind sets no bit, but reports the packet's type.
-        return bool(self.qualifiers & _TYPE_PIPE or (self.has_access and built_in(self.type_name)))
-
-    @property
-    def subject(self) -> str:
-        """The type that values are checked against, if it has a name: for a pointer, its elements' type."""
-        if self.is_pipe or self.space == "local ":
-            return ""
-        name = self.type_name.removesuffix("*")
-        if self.space and not self.has_access and name == self.type_name:
-            return ""
-        name = " ".join(word for word in re.sub(r"\[\d*\]", "", name).split() if word not in QUALIFIERS)
-        return name if name != "void" and re.fullmatch(r"[\w$ ]+", name) else ""
-
-    def built_in_type(self, address_bits: int) -> DeviceType | None:
-        """The subject, unless the program defines it."""
-        name = self.subject
-        if self.has_access:
-            return DeviceType(0, 0, name) if re.fullmatch(r"image[123]d(_[a-z]+)*_t", name) else None
-        if name == "flag":  # Only atomic_flag is built in.
-            return None
-        name = name.removeprefix("atomic_")
-        if name in _ADDRESS_SIZED:
-            name = _ADDRESS_SIZED[name] + ("long" if address_bits == 64 else "int")
-        return built_in(name) or _ALIASES.get(name)
-
-    @property
-    def question(self) -> Question:
-        return Question(self.subject, self.access) if self.has_access else Question(self.subject)
+def answers_of(each: Declared) -> dict[int, bytes]:
+    """What a driver would answer about a parameter, by query."""
+    space = next((code for code, word in _SPACES.items() if word == each.space), c.KERNEL_ARG_ADDRESS_PRIVATE)
+    return {
+        c.KERNEL_ARG_NAME: each.name.encode() + b"\0",
+        c.KERNEL_ARG_TYPE_NAME: each.type_name.encode() + b"\0",
+        c.KERNEL_ARG_ADDRESS_QUALIFIER: uint.encode(space),
+        c.KERNEL_ARG_ACCESS_QUALIFIER: uint.encode(each.access),
+        c.KERNEL_ARG_TYPE_QUALIFIER: ulong.encode(each.qualifiers),
+    }
 
 
 def name_of(kernel: int) -> str:

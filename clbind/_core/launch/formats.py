@@ -14,7 +14,7 @@ from .parameters import LETTER_NAMES, ROUTINE, BufferPointer, Number, Real
 
 # As in a launcher, packing checks the numbers, and all that it cannot take goes to `convert`.
 _SETTER = """
-def make(values, context, pack, convert):
+def make(values, context, parameters, pack, convert):
     def set_all(given):
         try:
             [{names}] = given
@@ -27,16 +27,23 @@ def make(values, context, pack, convert):
         values[:{count}] = convert(given)
     return set_all
 """
-_CHECKS = {BufferPointer: "{value}._state.argument_in is context", Real: Real.check, Number: "True"}
+_CHECKS = {
+    BufferPointer: "{value}._state.argument_in is context or {value}._state.fit in {parameter}.fits",
+    Real: Real.check,
+    Number: "True",
+}
 
 
 @cache
 def _factory(*kinds: Any) -> Callable[..., Any]:
     names = {f"a{index}": kind for index, kind in enumerate(kinds)}
     numbers = ", ".join(name for name, kind in names.items() if kind is not BufferPointer)
+    checks = [
+        _CHECKS[kind].format(value=name, parameter=f"parameters[{name[1:]}]") for name, kind in names.items()
+    ]
     source = _SETTER.format(
         names=", ".join(names),
-        checks=" and ".join(f"({_CHECKS[kind].format(value=name)})" for name, kind in names.items()) or True,
+        checks=" and ".join(f"({check})" for check in checks) or True,
         packing=f"pack({numbers})" if numbers else "",
         stores="; ".join(  # + copies an array
             f"values[{index}] = {'+' * (kind is Number)}a{index}" for index, kind in enumerate(kinds)
@@ -74,4 +81,4 @@ def setter(launcher: Launcher, format: str, values: list[Any]) -> Callable[[tupl
         return set_converted
     pack = struct.Struct("=" + "".join(each.code for each, _ in pairs if isinstance(each, Number))).pack
     make = _factory(*(cast(Hashable, type(each)) for each, _ in pairs))
-    return make(values, launcher.context, pack, convert)  # type: ignore[no-any-return]
+    return make(values, launcher.context, launcher.parameters, pack, convert)  # type: ignore[no-any-return]

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._native import constants as c
-from ..._native.errors import OpenCLError
-from ..._native.extension import lib
+from ..._native import features
+from ..._native.errors import OpenCLError, call
+from ..._native.extension import ffi, lib
 from ..._native.info import fact, size_t, text, uint
 from ..._native.states import Registry, State
 from ..._schedule.context import ContextState
 from ..program import ProgramState
+from ..svm import SVMState
 from .launcher import Launcher, launcher_for
 from .parameters import UNSET
 from .settling import adopt_program
@@ -44,6 +46,34 @@ class KernelState(State):
             self.program.kernels.add(launcher)  # A held launch keeps the kernel through it.
             self.launcher = launcher
         return self.launcher
+
+    def reach(self, memory: list[SVMState]) -> None:
+        """Have later launches declare this shared memory, and keep it.
+
+        They get a kernel of their own in the driver, so that held launches keep the list that they had.
+        """
+        features.SVM.require(self, "clSetKernelExecInfo")
+        old, handle = self.bind(), self.handle
+        if addresses := list({each.root for each in memory}):
+            handle, pointers = self.program.create_kernel(self.name), ffi.new("cl_address[]", addresses)
+            call(lib.clSetKernelExecInfo, handle, c.KERNEL_EXEC_INFO_SVM_PTRS, ffi.sizeof(pointers), pointers)
+        launcher = launcher_for(handle, self.context, old.name, old.parameters, old.limits)
+        launcher.reached = [(each, None, False) for each in memory]  # It may only read them.
+        self.program.kernels.add(launcher)
+        self.launcher = launcher
+
+    def clone(self) -> KernelState:
+        features.require_entry(self, "clCloneKernel")
+        if self.launcher and not self.program.is_disowned:
+            # The driver still has the arguments of the last launch, which may have been freed since.
+            handle = self.program.create_kernel(self.name)
+        else:
+            handle = self.context.owner(self.release)(call(lib.clCloneKernel, self.handle))
+        twin = KernelState(handle, self.program)
+        twin.values[:] = self.values
+        if self.launcher and (reached := self.launcher.reached):
+            twin.reach([memory for memory, _, _ in reached])
+        return twin
 
     @staticmethod
     def adopt(handle: int) -> KernelState:

@@ -16,7 +16,8 @@ from ..._native.numbers import SIZE_MAX, unsigned, within, wrapped
 from ..._native.states import foreign, state_or_none, unwrap
 from ..._schedule.context import ContextState
 from ..image import ImageState
-from ..memory import HANDLE_SIZE, BufferState, MemoryState, SamplerState, pack_handle
+from ..memory import HANDLE_SIZE, BufferState, MemoryState, pack_handle
+from ..svm import SVMState
 from .types import BUILT_IN, SCALAR_CODES, DeviceType, Field
 
 ROUTINE = "clSetKernelArg"
@@ -24,7 +25,6 @@ UNSET: Any = object()
 LETTER_TYPES = dict(zip("cCsSiIlLhfd", SCALAR_CODES, strict=True))
 LETTER_NAMES = LETTER_TYPES | {"m": "a memory object", "a": "a sampler", "z": "local memory", "e": "an event"}
 _PLAIN_NUMBERS = {int, float}
-_DEPTH = 0x10BD  # the channel order
 _FLOAT_OVERFLOW = 2**128 - 2**103  # the least that rounds to infinity
 
 
@@ -116,6 +116,7 @@ class Number(Parameter):
         self.plain = float if self.real else int
         self.high = int(c.FLT_MAX) if self.real else (1 << self.bits - self.signed) - 1
         self.low = -self.high - 1 if self.signed else 0
+        self.signless = kind.signless
         letter = next(letter for letter, name in LETTER_TYPES.items() if name == kind.scalar)
         self.letters = letter if self.real else letter + letter.swapcase() + "h" * (kind.size == 2)
 
@@ -128,6 +129,8 @@ class Number(Parameter):
         value = self._scalar(value)
         if self.real:
             return _real(value, self.code, self.label)
+        if self.signless:
+            return wrapped(value, self.bits, self.signed, self.label)
         return within(value, self.low, self.high, self.label)
 
     def convert_as(self, letter: str, value: Any) -> int | float:
@@ -265,7 +268,8 @@ class Vector(Structure):
 
     def __init__(self, label: str, context: ContextState, kind: DeviceType) -> None:
         super().__init__(label, context, kind)
-        self.lanes, self.lane = kind.lanes, Number(f"each part of {label}", context, BUILT_IN[kind.scalar])
+        lane = BUILT_IN[kind.scalar]._replace(signless=kind.signless)
+        self.lanes, self.lane = kind.lanes, Number(f"each part of {label}", context, lane)
         self.packer = struct.Struct(f"={kind.lanes}{self.lane.code}{self.lane.size * (kind.lanes == 3)}x")
 
     def convert(self, value: Any) -> bytes:
@@ -309,7 +313,9 @@ class LocalPointer(Parameter):
         return size
 
 
-class _ObjectParameter(Parameter):
+class ObjectParameter(Parameter):
+    """A parameter whose values are objects of the driver."""
+
     check = "{value} = {parameter}.state_of({value})"
     field = "pack_handle({value}.handle)"
     is_object = True
@@ -329,10 +335,13 @@ class _ObjectParameter(Parameter):
             raise error(ROUTINE, c.INVALID_MEM_OBJECT, cause)
 
 
-class BufferPointer(_ObjectParameter):
+class BufferPointer(ObjectParameter):
     """A `global` or `constant` pointer."""
 
-    check = "if ({value} := {value}._state).argument_in is not context: raise TypeError"
+    check = (
+        "if ({value} := {value}._state).argument_in is not context and {value}.fit not in {parameter}.fits: "
+        "raise TypeError"
+    )
     field = "{value}.argument"
     letters, mark, code = "m", SIZE_MAX, f"{2 * HANDLE_SIZE}s"  # Packing pads a buffer's handle with zeros.
 
@@ -348,6 +357,7 @@ class BufferPointer(_ObjectParameter):
         self.const, self.writes, self.pointee = const, not const, pointee
         self.alignment = alignment
         self.accepted: set[object] = set()  # the dtypes that have passed `DeviceArray._check`
+        self.fits: set[object] = set()  # the `fit` of shared memory that has passed
 
     def argument_of(self, state: Any) -> bytes:
         return bytes(state.argument) if state else b""
@@ -359,9 +369,11 @@ class BufferPointer(_ObjectParameter):
             self.state_of(value)
         return value
 
-    def state_of(self, value: Any) -> BufferState | None:
+    def state_of(self, value: Any) -> BufferState | SVMState | None:
         if value is None:
             return None
+        if (state := state_or_none(value)) and state.class_name == SVMState.noun:
+            return self._shared(self._member(value, SVMState))
         if hasattr(value, "__array__") and getattr(value, "ndim", False):
             raise TypeError(f"{self.label} needs device memory, not a host array; see to_device or buffer_sv")
         buffer: BufferState = self._member(value, BufferState)
@@ -369,8 +381,25 @@ class BufferPointer(_ObjectParameter):
             self._check_alignment(buffer, self.alignment)
         return buffer
 
+    def _shared(self, memory: SVMState) -> SVMState:
+        if (pointee := self.pointee) and memory.fit not in self.fits:
+            wants = f"{self.label} points to {pointee.name}"
+            if memory.handle % pointee.alignment:
+                cause = f"{wants}, which needs an alignment of {pointee.alignment} bytes, but got {memory!r}"
+                raise error(ROUTINE, c.INVALID_ARG_VALUE, cause)
+            if pointee.misreads(memory.dtype):
+                raise TypeError(f"{wants}, but got {memory!r}; pass its view(dtype) to mean the same bytes")
+            if pointee.lanes == 3 and memory.shape[-1:] == (3,) and memory.dtype.itemsize < pointee.size:
+                raise TypeError(
+                    f"{wants}, which takes the room of four lanes; pad the last axis of {memory!r}"
+                )
+            if memory.dtype.names:
+                pointee.check_fields(memory.dtype, self.label)
+        self.fits.add(memory.fit)
+        return memory
 
-class ImageParameter(_ObjectParameter):
+
+class ImageParameter(ObjectParameter):
     """An image of one type."""
 
     letters, noun = "m", "image"
@@ -393,7 +422,7 @@ class ImageParameter(_ObjectParameter):
         image: ImageState = self._member(value, ImageState)
         if self.type_name not in ("", image.kind.declared_as):
             raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} cannot be {value!r}")
-        if self.is_depth and image.format[0] != _DEPTH:
+        if self.is_depth and image.format[0] != c.DEPTH:
             raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} needs a depth image, not {value!r}")
         if image.host_address:
             self._check_alignment(image, image.element_size & -image.element_size)
@@ -401,29 +430,6 @@ class ImageParameter(_ObjectParameter):
             cause = f"the access of {self.label} contradicts the flags {image.flags:#x} of {value!r}"
             raise error(ROUTINE, c.INVALID_ARG_VALUE, cause)
         return image
-
-
-class SamplerParameter(_ObjectParameter):
-    """A sampler."""
-
-    letters, fragile = "a", True
-
-    def state_of(self, value: Any) -> Any:
-        return self._member(value, SamplerState)
-
-
-class Unusable(_ObjectParameter):
-    """A parameter for which no value is safe."""
-
-    def __init__(self, label: str, context: ContextState, reason: str) -> None:
-        super().__init__(label, context)
-        self.reason = reason
-
-    def state_of(self, value: Any) -> Any:
-        raise error(ROUTINE, c.INVALID_ARG_VALUE, f"{self.label} {self.reason}")
-
-    def check_letter(self, letter: str) -> None:
-        self.state_of(None)
 
 
 class Undeclared(_Bytes):

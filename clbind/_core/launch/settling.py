@@ -18,11 +18,12 @@ from ..._native.shelter import sheltered
 from .. import builds
 from ..program import ProgramState, Recipe, from_source
 from ..sources import NO_PARAMETERS
+from ..spirv.programs import read_foreign_module
 from . import declarations
-from .declarations import Declared
+from .declarations import question_of
 from .outline import Outline, Outlines
 from .probe import Probe, Question
-from .types import DeviceType
+from .types import Declared, DeviceType
 
 _Asked = dict[Question, bool]  # and whether a value cannot be passed without the answer
 
@@ -114,12 +115,14 @@ def _own_names(declared: list[Declared] | None, device: DeviceState) -> _Asked:
     asked: _Asked = {}
     for each in declared or ():
         if each.subject and not each.built_in_type(device.address_bits):
-            asked[each.question] = asked.get(each.question) or not (each.space or each.has_access)
+            question = question_of(each)
+            asked[question] = asked.get(question) or not (each.space or each.has_access)
     return asked
 
 
 def _settled(program: ProgramState, device: DeviceState) -> dict[str, Settled]:
-    kernels = declarations.of_program(program)
+    found = declarations.of_program(program)
+    kernels = {name: each for name, each in found.items() if program.arguments_in_module(name) is None}
     if all(each is not None and not _own_names(each, device) for each in kernels.values()):
         return {name: Settled(each, {}) for name, each in kernels.items()}
     units = [_Unit(recipe) for recipe in program.recipes]
@@ -185,4 +188,6 @@ def settle_foreign(program: ProgramState) -> None:
 def adopt_program(handle: int) -> ProgramState:
     """The state of a program that may be another library's."""
     settle_foreign(program := ProgramState.adopt(handle))
+    if not (program.source or program.inputs or program.module):
+        read_foreign_module(program)
     return program

@@ -14,41 +14,28 @@ from ..._native.info import query, size_t, uint, ulong
 from ..._schedule.context import ContextState
 from ..program import ProgramState
 from . import declarations
-from .declarations import Declared
 from .geometry import Limits
-from .parameters import (
-    BufferPointer,
-    ImageParameter,
-    LocalPointer,
-    Parameter,
-    SamplerParameter,
-    Undeclared,
-    Unusable,
-    by_value,
-)
+from .objects import PipeParameter, QueueParameter, SamplerParameter, Unusable
+from .parameters import BufferPointer, ImageParameter, LocalPointer, Parameter, Undeclared, by_value
 from .settling import Settled
-from .types import BUILT_IN, QUEUE, SAMPLER, DeviceType
+from .types import BUILT_IN, QUEUE, SAMPLER, Declared, DeviceType, built_in
 
-_INVALID_DEVICE_QUEUE = -70
 _HEAP_ALIGNMENT = 16
-
-
-def _device_queue(label: str, context: ContextState) -> Parameter:
-    return Unusable(label, context, "needs a device queue, which clbind cannot make")
 
 
 def _sounded(kernel: int, index: int, label: str, context: ContextState) -> Parameter:
     """A parameter with no declaration, told apart by the harmless values that the driver refuses for it."""
     size = ffi.sizeof("cl_mem")
-    zero, absent = (lib.clSetKernelArg(kernel, index, size, value) for value in (bytes(size), NULL))
+    zero = lib.clSetKernelArg(kernel, index, size, bytes(size))
     if zero == c.INVALID_MEM_OBJECT:
         return ImageParameter(label, context)
     if zero == c.INVALID_SAMPLER:
         return SamplerParameter(label, context)
-    if zero == _INVALID_DEVICE_QUEUE:
-        return _device_queue(label, context)
-    if absent:
-        return Undeclared(label, context)
+    if zero == c.INVALID_DEVICE_QUEUE:  # Intel's runtime would crash on the next value.
+        return QueueParameter(label, context)
+    if lib.clSetKernelArg(kernel, index, size, NULL):
+        # A value can be refused for its size, but not for being zero.
+        return PipeParameter(label, context) if zero == c.INVALID_ARG_VALUE else Undeclared(label, context)
     if zero:
         return LocalPointer(label, context)
     pointer = BufferPointer(label, context)
@@ -58,7 +45,7 @@ def _sounded(kernel: int, index: int, label: str, context: ContextState) -> Para
 
 def _assumed_alignment(program: ProgramState) -> int:
     """What a pointer to no known type needs: that of the widest type in the source, if there is one."""
-    if not program.context.quirks.trusts_alignment:
+    if not program.context.quirks.trusts_alignment or program.module:
         return 1
     words = {word for recipe in program.recipes for word in re.findall(rb"\w+", recipe.includes.text)}
     named = (kind.alignment for name, kind in BUILT_IN.items() if name.encode() in words)
@@ -70,7 +57,8 @@ def _declared(each: Declared, kind: DeviceType | None, position: str, program: P
     prefix = "pipe " if each.is_pipe else "" if each.has_access else each.space
     label = f"{position} ({prefix}{each.type_name} {each.name})"
     if each.is_pipe:
-        return Unusable(label, context, "needs a pipe, which clbind cannot make")
+        packet = built_in(each.type_name)
+        return PipeParameter(label, context, packet.size if packet else 0, each.access)
     if each.has_access:
         return ImageParameter(label, context, kind.scalar if kind else "", each.access)
     if each.space == "local ":
@@ -81,7 +69,7 @@ def _declared(each: Declared, kind: DeviceType | None, position: str, program: P
             label, context, const, kind, kind.alignment if kind else _assumed_alignment(program)
         )
     if kind == QUEUE:
-        return _device_queue(label, context)
+        return QueueParameter(label, context)
     if kind == SAMPLER:
         if each.type_name != "sampler_t" and context.quirks.misses_sampler_typedefs:
             return Unusable(
@@ -93,6 +81,10 @@ def _declared(each: Declared, kind: DeviceType | None, position: str, program: P
 
 def _parameters(kernel: int, name: str, program: ProgramState) -> list[Parameter]:
     context = program.context
+    if (arguments := program.arguments_in_module(name)) is not None:
+        return [
+            _declared(*each, f"argument {index} of {name}", program) for index, each in enumerate(arguments)
+        ]
     declared, types = program.settled.get(name) or Settled(declarations.of_kernel(kernel), {})
     count = uint.ask(lib.clGetKernelInfo, kernel, c.KERNEL_NUM_ARGS)
     positions = [f"argument {index} of {name}" for index in range(count)]
@@ -100,7 +92,9 @@ def _parameters(kernel: int, name: str, program: ProgramState) -> list[Parameter
         return [_sounded(kernel, index, position, context) for index, position in enumerate(positions)]
     bits = next(iter(context.devices.values())).address_bits
     return [
-        _declared(each, each.built_in_type(bits) or types.get(each.question), position, program)
+        _declared(
+            each, each.built_in_type(bits) or types.get(declarations.question_of(each)), position, program
+        )
         for each, position in zip(declared, positions, strict=True)
     ]
 

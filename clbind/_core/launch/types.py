@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from math import prod
 from typing import Any, NamedTuple
+
+from ..._native import constants as c
+from .outline import QUALIFIERS
 
 # As the `struct` module with "=", and NumPy, spell them.
 SCALAR_CODES = {
@@ -36,6 +40,7 @@ class DeviceType(NamedTuple):
     lanes: int = 1
     keyword: str = ""  # "struct" or "union", if it is known to be one
     fields: tuple[Field, ...] = ()  # those that the source spells out, by offset
+    signless: bool = False  # whether it may be its unsigned twin, which SPIR-V does not tell
 
     @property
     def name(self) -> str:
@@ -78,6 +83,12 @@ class DeviceType(NamedTuple):
             if kind.scalar and _misread(dtype, kind.scalar, True):
                 raise TypeError(f"{label} starts with {kind.name} {prefix}{name}, but the dtype is {dtype}")
 
+    def misreads(self, dtype: Any) -> bool:
+        """Whether a pointer to this type is surely wrong for shared memory of a dtype. Bytes suit any."""
+        if self.keyword == "struct":
+            return bool(dtype.names and dtype.itemsize != self.size)
+        return bool(self.scalar and not dtype.names and dtype != "u1" and _misread(dtype, self.scalar, False))
+
 
 def _step(dtype: Any, field: Field) -> int:
     """The bytes that a dtype gives each element of an array field, where it shows them."""
@@ -119,3 +130,52 @@ BUILT_IN = {
 def built_in(name: str) -> DeviceType | None:
     """The type of this name, in any driver's spelling, unless the program defines it."""
     return BUILT_IN.get(name.replace("unsigned ", "u").replace("signed ", "").strip())
+
+
+_ALIASES = {"bool": BUILT_IN["uchar"], "flag": BUILT_IN["int"], "sampler_t": SAMPLER, "queue_t": QUEUE}
+_ADDRESS_SIZED = {"size_t": "u", "uintptr_t": "u", "ptrdiff_t": "", "intptr_t": ""}
+
+
+class Declared(NamedTuple):
+    """One parameter, as a driver or a module declares it."""
+
+    name: str
+    type_name: str
+    space: str
+    access: int
+    qualifiers: int
+
+    @property
+    def has_access(self) -> bool:
+        """Whether it is an image or a pipe."""
+        return self.access != c.KERNEL_ARG_ACCESS_NONE and not self.type_name.endswith("*")
+
+    @property
+    def is_pipe(self) -> bool:
+        # Oclgrind sets no bit, but reports the packet's type.
+        return bool(
+            self.qualifiers & c.KERNEL_ARG_TYPE_PIPE or (self.has_access and built_in(self.type_name))
+        )
+
+    @property
+    def subject(self) -> str:
+        """The type that values are checked against, if it has a name: for a pointer, its elements' type."""
+        if self.is_pipe or self.space == "local ":
+            return ""
+        name = self.type_name.removesuffix("*")
+        if self.space and not self.has_access and name == self.type_name:
+            return ""
+        name = " ".join(word for word in re.sub(r"\[\d*\]", "", name).split() if word not in QUALIFIERS)
+        return name if name != "void" and re.fullmatch(r"[\w$ ]+", name) else ""
+
+    def built_in_type(self, address_bits: int) -> DeviceType | None:
+        """The subject, unless the program defines it."""
+        name = self.subject
+        if self.has_access:
+            return DeviceType(0, 0, name) if re.fullmatch(r"image[123]d(_[a-z]+)*_t", name) else None
+        if name == "flag":  # Only atomic_flag is built in.
+            return None
+        name = name.removeprefix("atomic_")
+        if name in _ADDRESS_SIZED:
+            name = _ADDRESS_SIZED[name] + ("long" if address_bits == 64 else "int")
+        return built_in(name) or _ALIASES.get(name)

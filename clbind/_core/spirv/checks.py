@@ -1,0 +1,248 @@
+"""Checks that a module's instructions fit together: its layout, its ids, and the types of the common ones.
+
+It is no full validator. It leaves vendors' instructions and the rules of control flow to the driver.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from . import grammar as g
+from .reader import Damage, Instruction
+
+_SHADER, _KERNEL, _KERNEL_MODEL, _OPENCL_MEMORY = 1, 6, 6, 2
+_LANES = 2, 3, 4, 8, 16
+_UNKNOWN = Instruction(0, g.FIRST_EXTENSION, 0, 0, [], "", [])
+_NO_VALUES = g.TYPES | {g.LABEL, g.STRING, g.IMPORT, 73}
+_INTEGER_ARITHMETIC = g.numbers("126 128 130 132 134 135 137-139 197-200")
+_REAL_ARITHMETIC = g.numbers("127 129 131 133 136 140 141")
+_SHIFTS, _LOGIC = g.numbers("194-196"), g.numbers("164-168")
+_COMPARISONS = dict.fromkeys(g.numbers("170-179"), (g.INT, g.POINTER)) | dict.fromkeys(
+    g.numbers("161-163 180-191"), (g.FLOAT,)
+)
+_CONVERSIONS = {
+    **dict.fromkeys((109, 110), (g.FLOAT, g.INT)),
+    **dict.fromkeys((111, 112), (g.INT, g.FLOAT)),
+    **dict.fromkeys((113, 114, 118, 119), (g.INT, g.INT)),
+    115: (g.FLOAT, g.FLOAT),
+    117: (g.POINTER, g.INT),
+    120: (g.INT, g.POINTER),
+    **dict.fromkeys((121, 122, 123), (g.POINTER, g.POINTER)),
+}
+
+
+def _known(value: int, core: frozenset[int]) -> bool:
+    return value in core or g.FIRST_EXTENSION <= value < 1 << 13
+
+
+class Checker:
+    """Raises `Damage` at the first fault. `defined` then has each instruction by its result."""
+
+    def __init__(self, code: Sequence[Instruction], bound: int) -> None:
+        self.code, self.defined = code, dict[int, Instruction]()
+        self._home: dict[int, int] = {}  # the function in which an id is defined
+        # A vendor's instruction may define either of its first two words.
+        self._foreign = {
+            word for each in code if each.opcode >= g.FIRST_EXTENSION for word in each.operands[:2]
+        }
+        self._promised = {each.operands[0] for each in code if each.opcode == g.FORWARD_POINTER}
+        self._check_preamble()
+        self._check_layout(bound)
+        function = _UNKNOWN
+        for each in code:
+            function = each if each.opcode == g.FUNCTION else function
+            self._check_references(each, function.result)
+        for each in code:
+            self._function = function = each if each.opcode == g.FUNCTION else function
+            if each.opcode < g.FIRST_EXTENSION and not self._is_sound(each):
+                raise each.damage("has operands that do not fit it")
+
+    def _check_preamble(self) -> None:
+        capabilities = {each.operands[0] for each in self.code if each.opcode == g.CAPABILITY}
+        models = [each.operands for each in self.code if each.opcode == g.MEMORY_MODEL]
+        if _SHADER in capabilities:
+            raise Damage("it is a shader for Vulkan or OpenGL, not a module of OpenCL kernels")
+        if _KERNEL not in capabilities or models not in ([[1, _OPENCL_MEMORY]], [[2, _OPENCL_MEMORY]]):
+            raise Damage("it lacks the Kernel capability or OpenCL's memory model")
+        if not any(each.opcode in (g.FUNCTION, g.VARIABLE) for each in self.code):
+            raise Damage("it defines nothing; it may be cut short")
+
+    def _check_layout(self, bound: int) -> None:
+        """Declarations come first, and then functions, which are parameters and then whole blocks."""
+        function, in_block, has_blocks, past_declarations = 0, False, False, False
+        for each in self.code:
+            opcode = each.opcode
+            if each.result:
+                if each.result >= bound or self.defined.setdefault(each.result, each) is not each:
+                    raise each.damage(f"defines the id {each.result} again, or beyond the header's bound")
+                self._home[each.result] = function
+            if opcode in g.DECLARATIONS:
+                fits = not past_declarations
+            elif opcode == g.FUNCTION:
+                fits, function, has_blocks, past_declarations = not function, each.result, False, True
+            elif opcode == g.PARAMETER:
+                fits = bool(function) and not has_blocks
+            elif opcode == g.FUNCTION_END:
+                fits, function = bool(function) and not in_block, 0
+            elif opcode == g.LABEL:
+                fits, in_block, has_blocks = bool(function) and not in_block, True, True
+            else:
+                fits = in_block or opcode in g.ANYWHERE or opcode >= g.FIRST_EXTENSION
+                in_block = in_block and opcode not in g.TERMINATORS
+            if not fits:
+                raise each.damage("is out of place")
+        if function:
+            raise Damage("its last function has no end; it may be cut short")
+
+    def _check_references(self, each: Instruction, function: int) -> None:
+        references = each.references
+        if each.opcode == g.EXTENDED and self._at(each.operands[0]).text == "OpenCL.std":
+            # The last operand of vloadn and its kin is a number.
+            has_number = each.operands[1] in (171, 174, 176, 178, 179, 181)
+            references = [*references, *(("v", word) for word in each.operands[2 : -has_number or None])]
+        for letter, word in references:
+            if (target := self.defined.get(word)) is None:
+                if word not in self._foreign:
+                    raise each.damage(f"uses the id {word}, which nothing defines; it may be cut short")
+            elif letter != "i":
+                kind = "t" if target.opcode in g.TYPES else "l" if target.opcode == g.LABEL else "v"
+                may_come_later = each.opcode == g.PHI or kind == "l" or target.opcode == g.FUNCTION
+                if (
+                    kind != letter
+                    or (kind == "v" and target.opcode in _NO_VALUES)
+                    or self._home[word] not in (0, function)
+                    or (target.at >= each.at and not may_come_later and word not in self._promised)
+                    or (word in self._promised and target.opcode != g.POINTER)
+                ):
+                    raise each.damage(f"cannot use the id {word} there")
+
+    def _at(self, word: int) -> Instruction:
+        return self.defined.get(word, _UNKNOWN)
+
+    def _element(self, kind: int) -> tuple[int, int]:
+        """The opcode of a type's lanes, and how many there are."""
+        if (found := self._at(kind)).opcode == g.VECTOR:
+            return self._at(found.operands[0]).opcode, found.operands[1]
+        return found.opcode, 1
+
+    def _pointee(self, kind: int) -> int:
+        return found.operands[1] if (found := self._at(kind)).opcode == g.POINTER else -1
+
+    def _member(self, kind: int, index: int | None) -> int:
+        """The type of a member, or -1. The index is `None` if it is not a constant."""
+        found = self._at(kind)
+        if found.opcode == g.STRUCT:
+            return found.operands[index] if index is not None and index < len(found.operands) else -1
+        return found.operands[0] if found.opcode in (g.VECTOR, g.ARRAY) else -1
+
+    def _is_sound(self, each: Instruction) -> bool:
+        given = [self._at(word) for letter, word in each.references if letter == "v"]
+        types = [value.type for value in given]
+        if each.opcode in g.DECLARATIONS:
+            return self._is_sound_declaration(each)
+        if any(word and self._at(word) is _UNKNOWN for word in (each.type, *types)) or _UNKNOWN in given:
+            return True
+        if rule := self._RULES.get(each.opcode):
+            return rule(self, each, types)
+        opcode, (element, lanes) = each.opcode, self._element(each.type)
+        if opcode in _INTEGER_ARITHMETIC or opcode in _REAL_ARITHMETIC or opcode in _LOGIC:
+            wanted = g.BOOL if opcode in _LOGIC else g.FLOAT if opcode in _REAL_ARITHMETIC else g.INT
+            return element == wanted and set(types) == {each.type}
+        if opcode in _SHIFTS:
+            return element == g.INT and types[0] == each.type and self._element(types[1]) == (g.INT, lanes)
+        if opcode in _COMPARISONS:
+            compared, width = self._element(types[0])
+            return (
+                (element, lanes) == (g.BOOL, width)
+                and types[0] == types[1]
+                and compared in _COMPARISONS[opcode]
+            )
+        if opcode in _CONVERSIONS:
+            return (self._element(types[0]), element) == (
+                (_CONVERSIONS[opcode][0], lanes),
+                _CONVERSIONS[opcode][1],
+            )
+        return True
+
+    def _is_sound_declaration(self, each: Instruction) -> bool:
+        words, kind = each.operands, self._at(each.type)
+        match each.opcode:
+            case g.CAPABILITY:
+                return _known(words[0], g.CAPABILITIES)
+            case g.IMPORT:
+                return each.text.startswith(
+                    ("OpenCL.std", "OpenCL.DebugInfo.", "SPIRV.debug", "NonSemantic.")
+                )
+            case g.ENTRY_POINT:
+                return words[0] == _KERNEL_MODEL and self._at(words[1]).opcode == g.FUNCTION
+            case g.DECORATE:
+                least = 3 if words[1] in (g.SPECIAL_ID, g.BUILT_IN, g.PARAMETER_TRAIT, g.LINKAGE) else 2
+                is_whole = _known(words[1], g.DECORATIONS) and len(words) >= least
+                return is_whole and (words[1] != g.BUILT_IN or _known(words[2], g.BUILT_INS))
+            case g.INT:
+                return 0 < words[0] <= 1 << 12 and not words[1]
+            case g.FLOAT:
+                return words[0] in (16, 32, 64)
+            case g.VECTOR:
+                lane = self._at(words[0]).opcode
+                return lane in (g.BOOL, g.INT, g.FLOAT, g.POINTER, g.FIRST_EXTENSION) and words[1] in _LANES
+            case g.POINTER:
+                return _known(words[0], g.STORAGE_CLASSES)
+            case g.IMAGE:
+                return words[1] in (0, 1, 2, 5) and max(words[2:]) <= 2
+            case g.PIPE:
+                return words[0] <= 2
+            case g.ARRAY:
+                return self._at(self._at(words[1]).type).opcode in (g.INT, g.FIRST_EXTENSION)
+            case g.CONSTANT | g.SPECIAL if kind is not _UNKNOWN:
+                return kind.opcode in (g.INT, g.FLOAT) and len(words) == -(-kind.operands[0] // 32)
+            case 41 | 42 | g.SPECIAL_TRUE | g.SPECIAL_FALSE:
+                return kind.opcode == g.BOOL
+        return True
+
+    def _signature(self, function: Instruction) -> list[int]:
+        found = self._at(function.operands[1]) if function.opcode == g.FUNCTION else _UNKNOWN
+        return found.operands if found.opcode == g.FUNCTION_TYPE else []
+
+    def _extended(self, each: Instruction, types: list[int]) -> bool:
+        library = self._at(each.operands[0])
+        is_known = library.text != "OpenCL.std" or (
+            each.operands[1] in g.OPENCL_FUNCTIONS and each.operands[2:]
+        )
+        return library.opcode == g.IMPORT and bool(is_known)
+
+    def _chain(self, each: Instruction, types: list[int]) -> bool:
+        kind = self._pointee(types[0])
+        for word in each.operands[1 + (each.opcode in (67, 70)) :]:  # These two first step the pointer.
+            index = self._at(word)
+            kind = self._member(kind, index.operands[0] if index.opcode == g.CONSTANT else 0)
+        are_whole = all(self._element(each)[0] == g.INT for each in types[1:])
+        is_vector = self._at(each.type).opcode == g.VECTOR
+        return is_vector or (are_whole and kind == self._pointee(each.type) != -1)
+
+    def _extract(self, each: Instruction, types: list[int]) -> bool:
+        kind = types[0]
+        for index in each.operands[1:]:
+            is_past = (found := self._at(kind)).opcode == g.VECTOR and index >= found.operands[1]
+            kind = -1 if is_past else self._member(kind, index)
+        return kind == each.type
+
+    _RULES: dict[int, Callable[[Checker, Instruction, list[int]], bool]] = {  # noqa: RUF012
+        g.EXTENDED: _extended,
+        g.FUNCTION: lambda self, each, _: self._signature(each)[:1] == [each.type],
+        g.CALL: lambda self, each, types: (
+            self._signature(self._at(each.operands[0])) == [each.type, *types[1:]]
+        ),
+        g.RETURN: lambda self, each, _: self._at(self._function.type).opcode == g.VOID,
+        g.RETURN_VALUE: lambda self, each, types: types[0] == self._function.type,
+        g.VARIABLE: lambda self, each, _: (
+            self._at(each.type)[1::3] == (g.POINTER, [each.operands[0], self._pointee(each.type)])
+        ),
+        g.LOAD: lambda self, each, types: self._pointee(types[0]) == each.type,
+        g.STORE: lambda self, each, types: self._pointee(types[0]) == types[1],
+        g.PHI: lambda self, each, types: set(types) <= {each.type},
+        81: _extract,
+        169: lambda self, each, types: self._element(types[0])[0] == g.BOOL and {*types[1:]} == {each.type},
+        250: lambda self, each, types: self._at(types[0]).opcode == g.BOOL,
+        **dict.fromkeys((65, 66, 67, 70), _chain),
+    }

@@ -1,0 +1,88 @@
+"""Programs that are made of SPIR-V."""
+
+from __future__ import annotations
+
+import os
+import struct
+from typing import Any
+
+from ..._native import constants as c
+from ..._native import features, host
+from ..._native.errors import call, error, wrong_type
+from ..._native.extension import ffi, lib
+from ..._native.info import query
+from ..._native.numbers import within
+from ..._native.shelter import sheltered
+from ..._schedule.context import ContextState
+from ..launch.parameters import by_value
+from ..program import ProgramState
+from .module import Module
+from .reader import Damage
+
+_ROUTINE = "clCreateProgramWithIL"
+
+
+def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
+    """The bytes, and what to call them."""
+    if isinstance(given, str):
+        raise TypeError(f"a module is bytes; to read a file, pass pathlib.Path({given[:80]!r})")
+    if not isinstance(given, os.PathLike):
+        return bytes(ffi.buffer(host.readable(given, "the module"))), "the module"
+    with open(given, "rb") as file:
+        return file.read(), os.fsdecode(given)
+
+
+def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> ProgramState:
+    """An unbuilt program."""
+    features.SPIRV.require(context, _ROUTINE)
+    data, what = _read(given)
+    try:
+        module = Module(data)
+    except Damage as damage:
+        raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is not valid SPIR-V: {damage}") from None
+    devices = list(filter(features.SPIRV.is_met_by, context.devices.values()))
+    offered = sorted({name for device in devices for name in features.il_versions(device)})
+    if (needed := "SPIR-V_{}.{}".format(*module.version)) not in offered and needed > offered[-1]:
+        raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is {needed}, but the devices take {offered}")
+    if all(device.address_bits != module.address_bits for device in devices):
+        cause = (
+            f"{what} has pointers of {module.address_bits} bits, and the device of {devices[0].address_bits}"
+        )
+        raise error(_ROUTINE, c.INVALID_VALUE, cause)
+    raw = sheltered(call, lib.clCreateProgramWithIL, context.handle, module.data, len(module.data))
+    program = ProgramState.new(raw, context)
+    program.module = module
+    return program
+
+
+def read_foreign_module(program: ProgramState) -> None:
+    """Learn the module of another library's program, if it has one that can be read."""
+    if any(map(features.SPIRV.is_met_by, program.context.devices.values())):
+        try:
+            program.module = Module(query(program.query, program.handle, name=c.PROGRAM_IL))
+        except Damage:
+            program.module = None
+
+
+def specialize(program: ProgramState, number: int, value: Any) -> None:
+    """Set a specialisation constant for the next build."""
+    routine = "clSetProgramSpecializationConstant"
+    features.require_entry(program, routine)
+    if (module := program.module) is None:
+        raise error(routine, c.INVALID_PROGRAM, "only a program from program_with_il has such constants")
+    if (number := within(number, 0, c.UINT_MAX, "the constant's id")) not in module.constants:
+        cause = f"the module has no constant {number} among {sorted(module.constants)}"
+        raise error(routine, c.INVALID_SPEC_ID, cause)
+    program.check_idle(routine, c.INVALID_OPERATION)
+    kind, label = module.constants[number], f"the specialisation constant {number}"
+    if isinstance(value, bytes | bytearray):
+        if len(data := bytes(value)) != (size := kind.size if kind else 1):
+            raise error(routine, c.INVALID_VALUE, f"{label} has {size} bytes, but got {len(data)}")
+    elif kind:
+        parameter = by_value(f"{label} ({kind.name})", program.context, kind)
+        data = struct.pack("=" + parameter.code, parameter.convert(value))
+    elif hasattr(value, "__index__") or getattr(value, "dtype", None) == "bool":
+        data = bytes([bool(value)])
+    else:
+        raise wrong_type(label, "a bool", value)
+    call(lib.clSetProgramSpecializationConstant, program.handle, number, len(data), data)
