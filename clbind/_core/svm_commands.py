@@ -65,13 +65,13 @@ def _copy_with_host(
     queue: QueueState, shared: SVMState, writes: bool, pointer: Any, data: host.Data,
     wait: Sequence[EventState], wanted: bool,
 ) -> EventState | None:  # fmt: skip
-    sides = [(shared.handle, shared.size), (address := address_of(pointer), len(pointer))]
+    sides = [(shared.handle, shared.size), (address_of(pointer), len(pointer))]
     (source, size), (target, room) = reversed(sides) if writes else sides
     _check_copy(source, target, size, room)
     if not size:
         return queue.enqueue(MARKER, (), (), wait, wanted)
     uses: list[Use] = [(shared, None, writes)]
-    mapping = mapping_at(queue, address)
+    mapping = mapping_at(queue, pointer)
     if mapping and isinstance(mapping.memory, SVMState):  # The driver takes that address for the device's.
         uses.append((mapping.memory, None, not writes))
     # A view would keep the caller from enqueueing the unmap command.

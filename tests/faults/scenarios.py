@@ -201,7 +201,7 @@ def shared_memory():
     one, two = ctx.svm(64, "u1"), ctx.svm(64, "u1", cl.MEM_SVM_FINE_GRAIN_BUFFER | cl.MEM_SVM_ATOMICS)
     kernel.set_svm_pointers([two])
     with open_queue(ctx) as queue:
-        queue.fill_svm(one[:48], b"xxx!!!")
+        queue.fill_svm(one[:48], b"xxx!!!").wait()
         queue.fill_svm(one, b"x")
         queue.copy_svm(one, two)
         queue.migrate_svm([one, two])
