@@ -108,7 +108,7 @@ def _farthest(dtype: DType, downwards: bool) -> str:
         return f"({ctype(dtype)})({'-' * downwards}INFINITY)"
     if dtype.kind == "b" or (dtype.kind == "u" and downwards):
         return str(int(not downwards))
-    return f"{ctype(dtype).upper()}_{'MIN' if downwards else 'MAX'}"
+    return f"{ctype(dtype).upper().replace('SHORT', 'SHRT')}_{'MIN' if downwards else 'MAX'}"
 
 
 @cache

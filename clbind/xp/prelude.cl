@@ -3,6 +3,8 @@
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
+/* Despite -w, Oclgrind prints a count of warnings, as for a != a of integers. */
+#pragma clang diagnostic ignored "-Wtautological-compare"
 /* A fused expression must round as its operators would one by one. */
 #pragma OPENCL FP_CONTRACT OFF
 
