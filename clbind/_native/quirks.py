@@ -9,6 +9,7 @@ class Quirks(NamedTuple):
 
     # Oclgrind 21.10
     runs_in_caller: bool = False  # It has no locks, and runs commands in clFlush, spinning on user events.
+    lacks_intrinsics: bool = False  # It cannot run all that its optimiser emits, such as llvm.abs.
     ignores_image_pitches: bool = False  # It takes the data of a new image to have no gaps.
 
     # NVIDIA 580
@@ -57,7 +58,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
         return Quirks()
     match platform_name:
         case "Oclgrind":
-            return Quirks(runs_in_caller=True, ignores_image_pitches=True)
+            return Quirks(runs_in_caller=True, lacks_intrinsics=True, ignores_image_pitches=True)
         case "NVIDIA CUDA":
             return Quirks(
                 light_events=True,

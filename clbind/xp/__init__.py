@@ -37,7 +37,12 @@ from .statistics import (
 __array_api_version__ = "2024.12"
 
 e, inf, nan, pi, newaxis = _math.e, _math.inf, _math.nan, _math.pi, None
-bool, complex64, complex128 = _np.dtype("?"), _np.dtype("c8"), _np.dtype("c16")
-float32, float64 = _np.dtype("f4"), _np.dtype("f8")
-int8, int16, int32, int64 = _np.dtype("i1"), _np.dtype("i2"), _np.dtype("i4"), _np.dtype("i8")
-uint8, uint16, uint32, uint64 = _np.dtype("u1"), _np.dtype("u2"), _np.dtype("u4"), _np.dtype("u8")
+bool, float32, float64, complex64, complex128 = (
+    _np.bool_,
+    _np.float32,
+    _np.float64,
+    _np.complex64,
+    _np.complex128,
+)
+int8, int16, int32, int64 = _np.int8, _np.int16, _np.int32, _np.int64
+uint8, uint16, uint32, uint64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64

@@ -17,7 +17,7 @@ from .kernels import built, group_size, is_cpu, text
 from .walks import Axis, Walk
 
 _BITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
-_WIDEST_LOAD = 16
+_LANES = {1: 8, 2: 4, 4: 4, 8: 2}  # by the size of the widest element
 
 
 class Launch(NamedTuple):
@@ -76,7 +76,7 @@ class Generator:
         count = len(self.walkers)
         axes = walks.merged(self.axes, count - len(self.targets)) or [Axis(1, (1,) * count)]
         sizes = {name: each.kind.itemsize for name, each in self.walkers.items() if each.in_memory}
-        lanes = 1 if self.cpu else max(_WIDEST_LOAD // max(sizes.values()), 1)
+        lanes = 1 if self.cpu else _LANES.get(max(sizes.values()), 1)
         length, strides = axes[0]
         moving = [index for index in self.in_memory if strides[index]]
         aligned = length < lanes or not any(self.starts[index] % lanes for index in moving)
@@ -170,7 +170,7 @@ class Generator:
         ]
         source += [f"#undef {macro}" for macro in re.findall(r"#define (\w+)", "\n".join(source))]
         source += [*definitions, *(f"static {head}\n{{\n{body}\n}}" for head, body in functions.items())]
-        kernel = built(self.queue, "\n".join(source), f"xp_{name}")
+        kernel = built(self.queue, "\n".join(source), f"xp_{name}", is_generated=True)
         if not states:  # A reduction's walk depends on its group.
             group = group_size(self.queue, kernel, group)
         slots = [each.slot for each in (passed | written).values()]

@@ -42,7 +42,7 @@ def group_size(queue: Queue, kernel: Kernel | None = None, most: int = _LARGEST_
     return 1 << int(min(most, limit, device.max_work_item_sizes[0])).bit_length() - 1
 
 
-def built(queue: Queue, source: str, name: str) -> Kernel:
+def built(queue: Queue, source: str, name: str, is_generated: bool = False) -> Kernel:
     """A kernel of a source, which follows prelude.cl. Threads that race here build equal ones."""
     state = state_of(queue)
     if (found := state.attachments.get((source, name))) is None:
@@ -52,6 +52,7 @@ def built(queue: Queue, source: str, name: str) -> Kernel:
                 each.single_fp_config & c.FP_CORRECTLY_ROUNDED_DIVIDE_SQRT for each in context.devices
             )
             options = "-w" + " -cl-fp32-correctly-rounded-divide-sqrt" * exact
+            options += " -cl-opt-disable" * (is_generated and state.quirks.lacks_intrinsics)
             # Only the handle is kept, since a `Program` would keep its context alive.
             program = context.build_program(text("prelude.cl") + source, options)
             programs.setdefault(source, state_of(program).handle)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import clbind as cl
-from clbind.arrays import copying
+from clbind.arrays import copying, launching
 
 DTYPES = [
     *map(np.dtype, ("u1", "i2", "f2", "f4", "i8", "c8", "c16", "S3", "M8[s]", "?")),
@@ -186,3 +186,20 @@ def test_bad_shapes(queue):
     with pytest.raises(IndexError, match="20 elements at offset 5"):
         array.view_offset(5, 20)
     assert not array.get().any()
+
+
+def test_contiguous_views_reach_kernels_with_no_copy(queue, monkeypatch):
+    source = (
+        "kernel void add(global int *y, global const int *x) { y[get_global_id(0)] += x[get_global_id(0)]; }"
+    )
+    add, step = queue.context.build_program(source).kernel("add"), queue.device.mem_base_addr_align // 32
+    copies, gather = [], launching.gathered
+    monkeypatch.setattr(launching, "gathered", lambda *given: copies.append(given) or gather(*given))
+    values = np.arange(4 * step, dtype="i4")
+    array, ones = cl.to_device(queue, values), cl.to_device(queue, np.ones_like(values))
+    for to, start, copied in (0, None, 0), (step, None, 0), (2 * step, 0, 0), (1, None, 1), (step, 0, 2):
+        part, other = np.s_[to : to + 2 * step], np.s_[start : (start or 0) + 2 * step]
+        copies.clear()
+        add(queue, 2 * step, None, array[part], (ones if start is None else array)[other])
+        values[part] += 1 if start is None else values[other]
+        assert np.array_equal(array.get(), values) and len(copies) == copied

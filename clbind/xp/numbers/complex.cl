@@ -86,8 +86,8 @@ T T_log(T a)
     R high = R_maximum(fabs(a.x), fabs(a.y)), low = R_minimum(fabs(a.x), fabs(a.y)), angle = atan2(a.y, a.x);
     if (high > 0.5f && high < 2)
         return (T)(log1p((high - 1) * (high + 1) + low * low) / 2, angle);
-    R scale = high > 1e30f ? 1 : high < 1e-30f ? -60 : 0;
-    return (T)(log(T_abs(ldexp(a, -(int)scale))) + scale * M_LN2, angle);
+    int shift = high > 1e30f ? -1 : high < 1e-30f ? 60 : 0;
+    return (T)(log(T_abs(a * ldexp((R)1, shift))) - shift * M_LN2, angle);
 }
 
 T T_log1p(T a)
@@ -176,8 +176,10 @@ T T_acos(T a)
 T T_atanh(T a)
 {
     R x = fabs(a.x), radius = T_abs(a / 2);
-    if (T_is_far(a))
-        return (T)(copysign(isinf(radius) ? 0 : x / 4 / radius / radius, a.x), isnan(a.y) ? a.y : copysign(M_PI_2, a.y));
+    if (T_is_far(a)) {
+        R real = isinf(radius) ? 0 : x / 4 / radius / radius;
+        return (T)(copysign(real, a.x), isnan(a.y) ? a.y : copysign(M_PI_2, a.y));
+    }
     R near = hypot(1 - x, a.y);
     R real = x == 0 ? x : near < 1e-9f ? log(2 / near) / 2 : log1p(4 * x / (near * near)) / 4;
     return (T)(copysign(real, a.x), atan2(2 * a.y, (1 - x) * (1 + x) - a.y * a.y) / 2);
