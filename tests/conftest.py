@@ -3,6 +3,8 @@
 The first three, with `build` and `images`, come from the plugin `clbind.conformance.fixtures`.
 """
 
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Child, driver_of
@@ -22,6 +24,7 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart(session):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job would ignore Ctrl-C.
     found = {driver_of(device)[0] for device in devices_by_index().values()}
     if missing := set(filter(None, session.config.getoption("--require").split(","))) - found:
         raise pytest.UsageError(f"these drivers were not found: {sorted(missing)}")

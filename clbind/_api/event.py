@@ -92,7 +92,7 @@ class Event(Child):
         if not (state.queue and state.queue.profiling) or (state.final and self.command_execution_status):
             cause = "only a complete command of a queue with QUEUE_PROFILING_ENABLE has times"
             raise error("clGetEventProfilingInfo", c.PROFILING_INFO_NOT_AVAILABLE, cause)
-        return (state.timed_by or state).handle
+        return (state.timed_by or state).command_handle
 
     @staticmethod
     def _adopt(handle: int) -> EventState:

@@ -37,6 +37,9 @@ class Quirks(NamedTuple):
     broken_buffer_images: bool = False  # It crashes on filling or copying an image that lies in a buffer.
     broken_sub_buffer_copies: bool = False  # It crashes on a sub-buffer in a rectangle or image copy.
 
+    # rusticl of Mesa 25
+    queries_block: bool = False  # A command's event is locked while it runs, on a CPU to its very end.
+
     # Intel's CPU runtime 2026
     finishes_at_exit: bool = False  # Its exit handler waits for every command.
     hangs_on_freeing_queues: bool = False  # It does so if one is out of order and its kernel has just ended.
@@ -87,6 +90,8 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 broken_buffer_images=old,
                 broken_sub_buffer_copies=old,
             )
+        case "rusticl":
+            return Quirks(queries_block=True)
         case "Intel(R) OpenCL":
             return Quirks(finishes_at_exit=True, hangs_on_freeing_queues=True, markers_pass_barriers=True)
     return Quirks()

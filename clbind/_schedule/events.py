@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, call, enum2str, err2str, error
-from .._native.extension import NULL, ffi, lib
+from .._native.extension import NULL, decoded, ffi, lib
 from .._native.handles import owner
 from .._native.info import uint
 from .._native.states import Registry, State, unwrap
 from . import scheduler, watcher
-from .commands import HostPart
+from .commands import MARKER, HostPart
 from .waits import Progress
 from .watcher import Action
 
@@ -42,6 +42,23 @@ def event_states(events: Sequence[object], routine: str, code: int = 0) -> list[
     """The states of a caller's events, less each `None`."""
     what = "each event to wait for"
     return [unwrap(each, EventState, what, routine, code) for each in events if each is not None]
+
+
+class Trailer(int):
+    """The handle of a marker that follows a command, where a look at the command's own event would block."""
+
+    marker: int
+    command: int  # It has the type and the times.
+
+    @staticmethod
+    def behind(command: int, queue: int) -> int:
+        # It has no wait list, since flushing one looks at its events.
+        if (raw := decoded(MARKER.function(queue, 0, NULL, True))) < 0:
+            return command
+        marker = own_event(raw)
+        trailer = Trailer(raw)
+        trailer.marker, trailer.command = marker, command
+        return trailer
 
 
 class EventState(State, Progress):
@@ -81,6 +98,11 @@ class EventState(State, Progress):
         return int(self._export or self.handle or id(self))
 
     @property
+    def command_handle(self) -> int:
+        """The driver's event that knows the command's type and times."""
+        return self.handle.command if isinstance(self.handle, Trailer) else self.handle
+
+    @property
     def command_type(self) -> int:
         if self.timed_by:
             return self.timed_by.command_type
@@ -88,7 +110,7 @@ class EventState(State, Progress):
         if self.handle and not (
             self.has_stand_in or self.known_type in (c.COMMAND_MARKER, c.COMMAND_BARRIER)
         ):
-            return uint.ask(_ask, self.handle, c.EVENT_COMMAND_TYPE)
+            return uint.ask(_ask, self.command_handle, c.EVENT_COMMAND_TYPE)
         return self.known_type
 
     def poll(self, until: float = 0.0) -> int:

@@ -18,7 +18,7 @@ from .._native.states import Registry, State, foreign
 from . import gates, keepalive, places, scheduler, waits
 from .backlog import Backlog, Held
 from .commands import MARKER, Command, HostPart, Kind, Use
-from .events import EventState, UserEventState, event_states, own_event
+from .events import EventState, Trailer, UserEventState, event_states, own_event
 
 if TYPE_CHECKING:
     from .context import ContextState
@@ -72,7 +72,8 @@ class QueueState(State):
         self._backlog = Backlog(self.in_order)
         self._held = self._backlog.entries
         self._mapped_ranges = context.mapped_ranges
-        self._is_special = self.profiling or not self.in_order  # whether its commands need more than a call
+        # whether its commands need more than a call
+        self._is_special = self.profiling or not self.in_order or quirks.queries_block
         self._newest = 0, 0  # a command's number and its event, which spares `finish` a marker
         self._keeps_newest = self.in_order and quirks.light_events
         self._light: Callable[[], EventState | None] = _NO_EVENT  # a weak reference to the last light event
@@ -211,6 +212,8 @@ class QueueState(State):
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
         if raw < 0 and (raw := decoded(raw)) < 0:
             raise kind.refusal(self.context, raw, arguments, operands)
+        if self.quirks.queries_block and not kind.sweeps:
+            return Trailer.behind(own_event(raw), queue)
         return own_event(raw)
 
     def _for_barrier(self, queue: int, handles: list[int]) -> list[int]:
