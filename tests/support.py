@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from contextlib import contextmanager
 from functools import cache, partial
@@ -20,6 +21,7 @@ from clbind.conformance.cases.common import download, eventually, upload  # noqa
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
+FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 _OPEN_QUEUE = "import clbind as cl; queue = cl.default_queue(); ctx, device = queue.context, queue.device"
 
 

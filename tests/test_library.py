@@ -6,7 +6,7 @@ import sys
 
 import driver
 import pytest
-from support import Child, needs_program
+from support import FREE_THREADED, Child, needs_program
 
 import clbind as cl
 from clbind._native import installed
@@ -139,3 +139,8 @@ def test_handles_may_be_tagged_pointers(tmp_path):
             assert bytes(mapped) == b"abcd"
         assert all(each.id >> 56 == 0xB4 for each in (ctx, queue, whole, part, image, kernel, *events))
     """)
+
+
+@pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")
+def test_the_gil_stays_off(child):
+    child("import sys; cl.zeros(queue, 4, 'f4').get(); assert not sys._is_gil_enabled()")

@@ -1,8 +1,11 @@
 """Build options mean the same on every driver."""
 
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import needs_posix
 
 import clbind as cl
 from clbind._native.options import checked_options, portable_words
@@ -24,7 +27,7 @@ def run(queue, source, options, size=1, dtype="int32"):
         '-D X="5 -I"',
         '"-DX=5 -I" "-w"',
         "-D X='5 -I' -D 'Y=-D X=4'",
-        r"-D X=5\ -I",
+        pytest.param(r"-D X=5\ -I", marks=needs_posix),  # On Windows a folder's name may end so.
         '-D "F(a, b)=a + b" -D X="F(1,\n2)"',
         '-D X="12 / 2 / *&I /* a b */ // c d"',
         """-D A=' ' -D B='"' -D C='\\\\' -D D='a' -D X=(A==32)+(B==34)+(C==92&&D==97)""",
@@ -55,7 +58,8 @@ def test_a_macro_that_is_a_string(queue, options, text):
 
 
 def test_folders_and_a_header_named_by_a_macro(queue, tmp_path):
-    folders = [tmp_path / name for name in ("o'brien", "o'neil", 'a "b" -D c\\')]
+    awkward = 'a "b" -D c\\' if os.name == "posix" else "a 'b' -D c"
+    folders = [tmp_path / name for name in ("o'brien", "o'neil", awkward)]
     for index, folder in enumerate(folders):
         folder.mkdir()
         (folder / f"part {index}.h").write_text(f"#define X {index + 1}\n")
@@ -78,7 +82,10 @@ def test_compile_and_link(ctx, queue, device):
 
 def test_mistakes_raise_before_a_driver_sees_them(child):
     child(rf"""
-        import pytest
+        import os
+
+import pytest
+from support import needs_posix
         program, part = ctx.program_with_source({EMPTY!r}), ctx.program_with_source({EMPTY!r})
         part.compile(None)
         uses = {{

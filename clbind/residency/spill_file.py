@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ _ON_DISK = "/var/tmp"
 
 def lies_in_memory(folder: str) -> bool:
     """Whether Linux keeps a folder's files in memory."""
+    if sys.platform != "linux":
+        return False
     with suppress(OSError):
         device = os.stat(folder).st_dev
         for line in Path("/proc/self/mountinfo").read_bytes().splitlines():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import needs_own_threads
+from support import FREE_THREADED, needs_own_threads, needs_posix
 
 HOLDERS = {
     "a context's notify": "own = device.platform.context(None, [device], note)",
@@ -21,6 +21,8 @@ HOLDERS = {
 
 @pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
 def test_open_files_are_flushed(child, tmp_path, holder):
+    if FREE_THREADED and "asyncio" in holder:
+        pytest.skip("after asyncio.run, a free-threaded Python 3.14 loses the file without clbind too")
     result = child(
         f"def note(*_): pass\n{holder}\nout = open('out', 'w'); out.write('results')", cwd=tmp_path
     )
@@ -91,6 +93,7 @@ def test_a_running_callback_cannot_wait_for_ever(child, wait):
     assert "EXEC_STATUS_ERROR" in result.stderr
 
 
+@needs_posix
 def test_a_forked_child_exits_while_a_kernel_runs(child, device):
     needs_own_threads(device)
     child(

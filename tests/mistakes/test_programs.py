@@ -1,5 +1,6 @@
 """Source files as people save them, options, binaries, and programs in the wrong state."""
 
+import os
 from codecs import BOM_UTF8
 
 from mistakes.rig import each, refused
@@ -28,7 +29,10 @@ def save(folder, how):
     return folder / "main.cl"
 
 
-@each("how, name", zip(SAVED, ["My Kernels é", 'it\'s "-D" $HOME'], strict=True))
+AWKWARD = 'it\'s "-D" $HOME' if os.name == "posix" else "it's -D %PATH%"
+
+
+@each("how, name", zip(SAVED, ["My Kernels é", AWKWARD], strict=True))
 def test_file_with_an_include_beside_it(rig, tmp_path, how, name):
     program = rig.ctx.build_program(save(tmp_path / name, how))
     program.kernel("put")(rig.queue, 1, None, rig.data)
