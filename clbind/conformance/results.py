@@ -99,6 +99,8 @@ def load(path: Path) -> list[Run]:
         if report["format"] != FORMAT:
             raise UsageError(f"{path} has format {report['format']!r}; this clbind reads format {FORMAT}")
         return [Run.from_json(run) for run in report["runs"]]
+    except OSError as cause:
+        raise UsageError(f"cannot read {path}: {cause.strerror}") from None
     except KeyError as missing:
         raise UsageError(f"{path} is not a conformance report: it lacks {missing}") from None
     except (ValueError, TypeError, RecursionError) as cause:

@@ -85,6 +85,13 @@ def test_warning_is_logged(raw):
     assert "beware_of_this" in raw.log(raw.built(WARNS))
 
 
+@pytest.mark.spec("Program Object Queries")
+def test_error_is_logged(raw):
+    program = raw.new_program("#error beware_of_this\n" + ADD)
+    raw.attempt("clBuildProgram", program, 0, None, None, None, 0)
+    assert "beware_of_this" in raw.log(program)
+
+
 def test_w_hides_warnings(raw):
     assert "beware_of_this" not in raw.log(raw.built(WARNS, "-w"))
 

@@ -84,14 +84,18 @@ def apart(raw):
     return raw.clCreateCommandQueue(context, raw.device, 0), buffer, host, raw.gate(context)
 
 
-def test_failed_user_event_terminates_its_command(raw, apart):
+@pytest.mark.parametrize("sign", ["wait", "status", "memory"])
+def test_failed_user_event_terminates_its_command(raw, apart, sign):
     queue, buffer, host, gate = apart
     event = raw.enqueue("clEnqueueFillBuffer", queue, buffer, b"x", 1, 0, SIZE, wait=[gate])
     raw.clSetUserEventStatus(gate, FAILURE)
     code, _ = Aside(raw.attempt, "clWaitForEvents", 1, [event]).result()
-    assert code_name(code) == "EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"
-    assert raw.status(event) < 0
-    assert np.count_nonzero(host) == 0
+    if sign == "wait":
+        assert code_name(code) == "EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"
+    elif sign == "status":
+        assert raw.status(event) < 0
+    else:
+        assert np.count_nonzero(host) == 0, "the number of bytes that it wrote"
 
 
 @pytest.mark.spec("Reading, Writing and Copying Buffer Objects")

@@ -28,6 +28,7 @@ kernel void where(global uint *out, uint count) {{
     *out = get_work_dim();
 }}
 kernel void mark(global uchar *out, uint count) {{ if (get_global_id(0) < count) out[get_global_id(0)]++; }}
+kernel void far(global ulong *out) {{ out[0] = get_global_id(0), out[1] = get_global_offset(0); }}
 typedef struct {{ int a; char b[4]; float c; }} record;
 kernel void echo(global uchar *out, {", ".join(f"{each} a_{each}" for each in TYPES)}) {{
     {" ".join(f"*(global {each} *)(out + {128 * i}) = a_{each};" for i, each in enumerate(TYPES))}
@@ -97,6 +98,14 @@ def test_each_work_item_runs_once(raw, program, size, group):
         )
     )
     same(raw.download(out), np.arange(size + 64) < size, "counts")
+
+
+def test_offset_beyond_32_bits(raw, program):
+    if raw.about.address_bits < 64 or POINTER < 8:
+        pytest.skip("the device has 32-bit addresses")
+    out, offset = raw.upload(np.zeros(2, "u8")), (5 << 32) + 3
+    raw.wait(launch(raw, raw.new_kernel("far", handle(out), program=program), [1], [1], [offset]))
+    same(raw.download(out, "u8"), [offset] * 2)
 
 
 def test_task_is_one_work_item(raw):

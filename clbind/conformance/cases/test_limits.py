@@ -72,6 +72,7 @@ def test_required_capabilities(full_profile, device):
     assert (device.available, device.compiler_available, device.linker_available) == (True, True, True)
     assert device.mem_base_addr_align.bit_count() == 1
     assert device.local_mem_type in (cl.LOCAL, cl.GLOBAL)
+    assert device.global_mem_cache_type in (cl.NONE, cl.READ_ONLY_CACHE, cl.READ_WRITE_CACHE)
     assert min(device.max_work_item_sizes) >= 1
 
 
@@ -115,7 +116,11 @@ def launched(raw, program, name, *arguments, size=1):
 def test_kernels_see_the_same_device(raw, device, facts):
     major, minor = raw.version
     bits, little, images, version = launched(raw, facts, "facts")
-    assert (bits, little, images) == (device.address_bits, device.endian_little, device.image_support)
+    assert (bits, little, images) == (
+        raw.device_number(cl.DEVICE_ADDRESS_BITS),
+        device.endian_little,
+        device.image_support,
+    )
     assert version == 100 * major + 10 * minor
     assert bool(little) == (sys.byteorder == "little")
 
@@ -134,7 +139,7 @@ def test_language_extensions_have_their_macros(raw, device):
 def test_largest_work_group_runs(raw, device, facts):
     kernel = raw.new_kernel("count", program=facts)
     most = raw.number("clGetKernelWorkGroupInfo", kernel, raw.device, cl.KERNEL_WORK_GROUP_SIZE)
-    assert 1 <= most <= device.max_work_group_size
+    assert 1 <= most <= device.max_work_group_size, f"expected 1 to {device.max_work_group_size}, got {most}"
     size = min(most, device.max_work_item_sizes[0])
     assert launched(raw, facts, "count", size=size)[0] == size
 

@@ -1,6 +1,7 @@
 """Objects tell how they were made, in answers of the right size, and count their references."""
 
 import struct
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,20 +9,20 @@ import pytest
 import clbind as cl
 
 from ..._lowlevel import ffi
-from .calls import SECTIONS, resolve
+from .calls import SECTIONS, about, resolve, with_images
 from .common import ADD, RGBA8
 from .raw import code_name
-from .scene import DEPTH, HEIGHT, SIZE, SOURCE, WIDTH
+from .scene import DEPTH, HEIGHT, POINTER, SIZE, SOURCE, WIDTH
 
 QUERIES = []
 ANY = object()
 
 
-def answers(function, owner, *about, since=(1, 0), label="", **table):
+def answers(function, owner, *others, since=(1, 0), label="", **table):
     """Each entry is a `struct` code with a value, or with a function that gives it, or else bytes of text."""
     for name, entry in table.items():
         code, expected = ("text", entry) if isinstance(entry, bytes) else entry
-        values = function, [owner, *about], getattr(cl, name), code, expected, since
+        values = function, [owner, *others], getattr(cl, name), code, expected, since
         marks = pytest.mark.spec(SECTIONS[function])
         QUERIES.append(pytest.param(*values, id=f"{label or owner}:{name}", marks=marks))
 
@@ -180,6 +181,25 @@ def test_used_host_memory_is_reported(raw, part):
         "clGetMemObjectInfo", raw.new_part(buffer, origin, 4) if part else buffer, cl.MEM_HOST_PTR
     )
     assert address - host.ctypes.data == origin, "its distance from host_ptr"
+
+
+@pytest.mark.parametrize(
+    ("function", "owners", "size"),
+    [
+        about("clGetDeviceIDs", ["platform", cl.DEVICE_TYPE_ALL], POINTER),
+        about("clGetSupportedImageFormats", [with_images("context"), 1, cl.MEM_OBJECT_IMAGE2D], 8),
+    ],
+)
+def test_list_stays_within_its_room(raw, function, owners, size):
+    question, count = partial(getattr(raw, function), *resolve(raw, owners)), ffi.new("cl_uint *")
+    question(0, None, count)
+    total = count[0]
+    whole, first = np.zeros((2, total + 1, size), "u1")
+    question(total + 1, whole, count)
+    assert (count[0], whole.any(axis=1).tolist()) == (total, [True] * total + [False])
+    assert len(np.unique(whole[:-1], axis=0)) == total, "the number of different entries"
+    question(1, first, None)
+    assert (first[0].tolist(), np.count_nonzero(first[1:])) == (whole[0].tolist(), 0)
 
 
 # Each kind's name in the functions and in the query, and a way to make one.

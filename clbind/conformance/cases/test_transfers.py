@@ -19,7 +19,7 @@ GUARD = 160
 MIB = 1 << 20
 # Sizes, each with an offset. Drivers have special paths for aligned ones and for large ones.
 SMALL = [(1, 0), (1, 7), (3, 1), (17, 4), (255, 1), (256, 128), (4096, 0), (4097, 3), (65537, 64), (MIB, 0)]
-LARGE = [(MIB + 3, 5), (16 * MIB + 5, 1), (32 * MIB, 0), (128 * MIB + 1, 3)]
+LARGE = [(MIB + 3, 5), (16 * MIB + 5, 1), (32 * MIB, 0), (128 * MIB + 1, 3), (4097, 16 * MIB + 7)]
 HOMES = {"ALLOC_HOST_PTR": COPY | cl.MEM_ALLOC_HOST_PTR, "USE_HOST_PTR": cl.MEM_USE_HOST_PTR}
 _NOISE = noise(100_003)  # of a prime length, so that no misplaced block matches
 placements = pytest.mark.parametrize(
@@ -170,11 +170,13 @@ def test_copied_host_memory_is_the_callers_again(raw, size):
 
 
 @pytest.mark.spec("Creating Buffer Objects")
-def test_sub_buffer_writes_only_its_part(raw):
-    whole = stored(raw, model := even(3 * raw.alignment))
-    part = raw.new_part(whole, raw.alignment, 17)
+@pytest.mark.parametrize("steps", [0, 1, 4099])
+def test_sub_buffer_writes_only_its_part(raw, steps):
+    origin = steps * raw.alignment
+    whole = stored(raw, model := even(origin + GUARD))
+    part = raw.new_part(whole, origin, 17)
     raw.run("clEnqueueWriteBuffer", raw.queue, part, False, 0, 17, odd(17))
-    same(raw.download(whole), patched(model, raw.alignment, odd(17)), "bytes")
+    same(raw.download(whole), patched(model, origin, odd(17)), "bytes")
 
 
 @pytest.mark.spec("Migrating Memory Objects")
