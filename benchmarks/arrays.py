@@ -24,6 +24,8 @@ def run(bench):
             loops = bench.loop(ours, a=a, host=host), bench.loop(theirs, a=b, host=host)
             # On a virtual machine, fresh pages at times cost eight times as much, whoever asks for them.
             bench.compare(f"{case}, {label}", *loops, count=count, pick=min if count == 1 else median)
+        loops = bench.loop("view.get()", view=a[:, ::8]), bench.loop("a.get()", a=a)
+        bench.compare(f"`get` of that view, against its parent's, {label}", *loops, count=count, pick=min)
     bench.compare("a view", bench.loop("a[2:50, ::3]", a=a), bench.loop("a[2:50, ::3]", a=b), count=1000)
     making = "cl.Array(queue, (1000,), np.float32)", "py.array.Array(py_queue, (1000,), np.float32)"
     bench.compare("make and drop an array", *map(bench.loop, making), count=1000)

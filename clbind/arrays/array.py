@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
 from math import prod
 from typing import Any, TypeVar, cast
 
@@ -16,30 +15,22 @@ from .._lowlevel import (
     ACCESS_BITS,
     BufferState,
     DeviceArray,
-    EventState,
     QueueState,
-    await_status,
-    error,
     foreign,
-    read_buffer,
-    state_of,
     unsigned,
     unwrap,
     wrap,
-    write_buffer,
 )
-from .._lowlevel import constants as c
-from . import copying, launching, layouts, operators
+from . import copying, launching, layouts, operators, transfers
 from .copying import Place
 from .dtypes import DType, HostArray, storable
-from .host import beside_loop, bytes_to_convert, check_destination, converted, delivered, in_c_order
+from .host import converted, delivered
 from .layouts import Layout, Shape
 from .operators import Operators
 from .storage import Storage
 from .watcher import Watcher
 
 _T = TypeVar("_T")
-_SMALL_SPAN = 256 << 10  # Up to here, downloading the gaps of a view is quicker than gathering it.
 _PICKLE_FORMAT = 1
 HOST_IN_DLPACK, _OPENCL_IN_DLPACK = (1, 0), (4, 0)
 _HAS_VERSIONED_DLPACK = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -212,49 +203,13 @@ class Array(DeviceArray, Operators):
             raise ValueError(f"the elements of {self!r} are not evenly spaced, so no flat view has them")
         return self._view(flat)[start:stop]
 
-    def _allow(self, forbidden: int, routine: str) -> None:
-        if self.flags & (forbidden | c.MEM_HOST_NO_ACCESS):
-            raise error(
-                routine, c.INVALID_OPERATION, f"the flags {self.flags:#x} forbid this access to {self!r}"
-            )
-
-    def _must_gather(self, span: range) -> bool:
-        return len(span) > _SMALL_SPAN or bool(self._storage.context.mapped_ranges)  # A gap may be mapped.
-
-    def _download(self, blocking: bool, out: HostArray | None) -> tuple[HostArray, EventState]:
-        """The array in which the elements will lie, which is `out` where possible, and the read."""
-        self._allow(c.MEM_HOST_WRITE_ONLY, "clEnqueueReadBuffer")
-        queue, shape, dtype = self._queue, self._layout.shape, self._dtype
-        if out is not None:
-            check_destination(out, shape, dtype)
-        storage, layout = self._storage, self._layout
-        span = None if self._whole or layout.contiguous else layout.span
-        if span and self._must_gather(span):
-            (storage, layout), span = copying.gathered(queue, self._place), None
-        if not span:
-            target = landed = out if out is not None and out.flags.c_contiguous else np.empty(shape, dtype)
-            start = layout.offset if landed.size else 0
-        else:
-            target, start = np.empty(len(span), "u1"), span.start
-            landed = np.ndarray(shape, dtype, target, layout.offset - start, layout.strides)
-        step = partial(storage.step, queue)
-        return landed, read_buffer(
-            state_of(queue), storage.buffer, blocking, start, target.nbytes, target, [], step
-        )
-
     def get(self, out: HostArray | None = None) -> HostArray:
         """The elements as a new NumPy array, or in `out`, which has the same shape and dtype."""
-        return delivered(self._download(True, out)[0], out)
+        return delivered(transfers.download(self, True, out)[0], out)
 
     async def get_async(self, out: HostArray | None = None) -> HostArray:
         """Await what `get` blocks for. If this is cancelled, `out` may still be filled."""
-        if not (self._whole or self._layout.contiguous) and self._must_gather(self._layout.span):
-            await copying.prepare(self._queue)
-        landed, done = self._download(False, out)
-        if status := await await_status(done):
-            raise done.failure(status)
-        state_of(self._queue).raise_refusal()
-        return await beside_loop(0 if out is None or out is landed else out.nbytes, delivered, landed, out)
+        return await transfers.download_async(self, out)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
         if copy is False:
@@ -265,48 +220,33 @@ class Array(DeviceArray, Operators):
         if watcher := self._storage.watcher:
             watcher.before_assignment()
 
-    def _assign(self, values: Any, blocking: bool) -> Event | None:
+    def _assign(self, values: Array) -> Event | None:
         self._before_assignment()
-        queue = self._queue
-        if isinstance(values, Operators):
-            if (values := values._computed()).dtype != self._dtype:
-                operators.evaluation.assign(self, values)
-                return None
-            source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
-            return copying.copy(queue, self._place, source)
-
-        self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
-        data = converted(values, self._dtype)
-        if data.shape != self.shape:
-            layouts.broadcast(layouts.packed(data.shape, data.itemsize), self.shape)  # It may raise.
-        if not self.size:
+        if values.dtype != self._dtype:
+            operators.evaluation.assign(self, values)
             return None
-        if data.size == self.size and self._layout.contiguous:
-            done = _upload(queue, self._storage, blocking, self.offset, data)
-            self._place.note_write()
-            return done
-        staged = copying.scratch(queue, layout := layouts.packed(data.shape, data.itemsize)).storage
-        _upload(queue, staged, blocking, 0, data)
-        return copying.copy(queue, self._place, Place(staged, layouts.broadcast(layout, self.shape)))
+        source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
+        return copying.copy(self._queue, self._place, source)
 
     def set(self, values: Any) -> None:
         """Assign host values or another `Array`, converted and broadcast as NumPy does."""
         if isinstance(values, int | float | complex | np.generic):
-            self._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")
+            transfers.check_access(self, writes=True)
             self.fill(values)
+        elif isinstance(values, Operators):
+            self._assign(values._computed())
         else:
-            self._assign(values, True)
+            transfers.upload(self, values, True)
 
     async def set_async(self, values: Any) -> None:
         """Await `set`. Leave the values unchanged until then."""
-        if not isinstance(values, Array):
-            values = await beside_loop(bytes_to_convert(values, self._dtype), in_c_order, values, self._dtype)
-        elif values.dtype != self._dtype:
+        if not isinstance(values, Operators):
+            return await transfers.upload_async(self, values)
+        if (values := values._computed()).dtype != self._dtype:
             await operators.evaluation.prepare_assignment(self, values)
-        source_is_plain = values._layout.contiguous if isinstance(values, Array) else True
-        if not (self._layout.contiguous and source_is_plain and values.shape == self.shape):
+        if not (self._layout.contiguous and values._layout.contiguous and values.shape == self.shape):
             await copying.prepare(self._queue)
-        await (self._assign(values, False) or cast(Event, self._queue.marker()))
+        await (self._assign(values) or cast(Event, self._queue.marker()))
 
     def fill(self, value: Any) -> None:
         """Give every element one value, which is a tuple for a vector or struct."""
@@ -325,7 +265,7 @@ class Array(DeviceArray, Operators):
             self._place.note_write()
             return
         one = copying.scratch(queue, layouts.packed((), len(element)))
-        _upload(queue, one.storage, False, 0, element)
+        transfers.write(queue, one.storage, False, 0, element)
         copying.copy(queue, self._place, Place(one.storage, layouts.broadcast(one.layout, self.shape)))
 
     def zero(self, count: int | None = None) -> None:
@@ -400,21 +340,15 @@ def _unpickled(version: int, elements: HostArray) -> Array:  # Pickles hold this
 
 def _picks_elements(index: Any) -> bool:
     """Whether an index has a mask or an array of positions, so that no view can serve."""
-    return (
-        any(isinstance(part, _PICKERS) for part in index)
-        if type(index) is tuple
-        else isinstance(index, _PICKERS)
-    )
-
-
-def _upload(queue: Queue, storage: Storage, blocking: bool, offset: int, data: Any) -> Event:
-    step = partial(storage.step, queue)
-    return cast(Event, wrap(write_buffer(state_of(queue), storage.buffer, blocking, offset, data, [], step)))
+    for part in index if type(index) is tuple else (index,):
+        if type(part) is not slice and isinstance(part, _PICKERS):
+            return True
+    return False
 
 
 def initialize(array: Array, data: HostArray) -> None:
     """Give a new array its elements, with none of the checks of an assignment."""
-    _upload(array._queue, array._storage, True, 0, data)
+    transfers.write(array._queue, array._storage, True, 0, data)
 
 
 def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType, watcher: Watcher) -> Array:

@@ -33,9 +33,13 @@ class Layout(NamedTuple):
     @property
     def span(self) -> range:
         """The bytes from the lowest element to the end of the highest."""
-        reaches = [(length - 1) * stride for length, stride in zip(self.shape, self.strides, strict=True)]
-        below, above = sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches)
-        return range(self.offset + below, self.offset + above + self.itemsize)
+        start = stop = self.offset
+        for length, stride in zip(self.shape, self.strides, strict=True):
+            if (reach := (length - 1) * stride) < 0:
+                start += reach
+            else:
+                stop += reach
+        return range(start, stop + self.itemsize)
 
 
 def checked_shape(shape: Any) -> Shape:

@@ -17,6 +17,7 @@ from ..arrays.creation import to_device
 from ..arrays.host import converted
 from ..arrays.layouts import Layout, Shape
 from ..arrays.operators import Operators
+from ..arrays.transfers import check_access
 from . import kernels, tiles
 from .creation import arange
 from .dtypes import BOOL, INDEX
@@ -252,7 +253,7 @@ def set_items(array: Array, index: Any, values: Any) -> None:
         set_items(stand_in := kernels.gathered(array), index, values)
         return array.set(stand_in)
     if not isinstance(values, Operators):
-        array._allow(c.MEM_HOST_READ_ONLY, "clEnqueueWriteBuffer")  # noqa: SLF001
+        check_access(array, writes=True)
         values = to_device(array.queue, converted(values, array.dtype))
     elif (values := checked(values)).dtype != array.dtype:
         values, given = Array(array.queue, values.shape, array.dtype), values
