@@ -4,10 +4,12 @@ import multiprocessing
 import os
 import re
 import signal
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,20 @@ class Lost(Exception):
         self.outcome = outcome
 
 
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """A child inherits the mask, so Ctrl-C cannot make it print a traceback while Python starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would lift the mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
 class _Child:
     def __init__(self, job: Callable[..., None], *arguments: object) -> None:
         context = multiprocessing.get_context("spawn")
@@ -38,7 +54,8 @@ class _Child:
         self._process = context.Process(
             target=worker.main, args=(job, far_end, self._log, *arguments), daemon=True
         )
-        self._process.start()
+        with _ctrl_c_deferred():
+            self._process.start()
         far_end.close()
 
     def send(self, message: object) -> None:
