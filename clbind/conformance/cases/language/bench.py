@@ -13,8 +13,6 @@ import clbind as cl
 
 from .scalars import REALS
 
-_DEVICE_OPENCL_C_FEATURES = 0x106F
-_NAME_VERSION = np.dtype([("version", "u4"), ("name", "S64")])
 # OpenCL C 2.0 requires these, and 3.0 made them optional.
 _FEATURES_OF_2 = {
     f"__opencl_c_{name}"
@@ -44,8 +42,7 @@ class Traits(NamedTuple):
         )
         if runtime >= "3.0":
             language = max(language, "3.0")
-            features = np.frombuffer(device.info(_DEVICE_OPENCL_C_FEATURES), _NAME_VERSION)
-            offers |= {name.partition(b"\0")[0].decode() for name in features["name"]}
+            offers |= {feature.name for feature in device.opencl_c_features}
         elif language >= "2.0":
             offers |= _FEATURES_OF_2
         offers |= {f"OpenCL C {each}" for each in ("1.2", "2.0") if each <= language}

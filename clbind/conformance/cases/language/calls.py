@@ -123,9 +123,18 @@ class Evaluation(NamedTuple):
     always_flushed: frozenset
     judged: Callable | None = None  # which lanes count, from the vectors that a call gets
 
+    def _blocks_that_count(self, columns):
+        if not self.judged:
+            return columns
+        blocks = np.flatnonzero(
+            self.judged(*(each[:, None] for each in columns)).reshape(-1, BLOCK).any(axis=1)
+        )
+        blocks = np.resize(blocks, len(blocks) + -len(blocks) % 8)
+        return [column.reshape(-1, BLOCK)[blocks].ravel() for column in columns]
+
     def __call__(self, bench):
         traits = bench.traits._replace(flushed=bench.traits.flushed | self.always_flushed)
-        columns = self.operands()
+        columns = self._blocks_that_count(self.operands())
         count = len(columns[0])  # A multiple of 128 keeps each call's output aligned.
         items = np.arange(count)[:, None]
         rotations = items - items % BLOCK + (items + np.arange(BLOCK)) % BLOCK

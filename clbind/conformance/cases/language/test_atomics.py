@@ -1,13 +1,14 @@
 """Atomic functions: their results for special values, and that none is lost when work-items contend."""
 
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from . import samples
-from .bench import Case, blank, each_case, given
+from .bench import Case, blank, differences, each_case, given
 from .scalars import DTYPES, bits, needs_of, raw
 
 GROUP = 64
@@ -37,6 +38,7 @@ class Atomic(NamedTuple):
     call: str  # It uses `cell`, `x` and `compared`, and gives the old value.
     needs: frozenset
     cell: str = ""  # the type of the cell, if it is an atomic one
+    first: str = ""  # statements that come before the call
 
 
 # Each `crowd` of work-items shares a cell, and each work-item compares with what it last saw there.
@@ -50,6 +52,7 @@ kernel void KERNEL(global {name} *cells, global const {name} *xs, global {name} 
     for (size_t k = i; k < n * rounds; k += n) {{
         {name} x = xs[k];
         compareds[k] = compared;
+        {first}
         olds[k] = compared = {call};
     }}
     {after}
@@ -116,11 +119,13 @@ def check_contended(atomic, space, bench):
 
 
 def check(atomic, space, bench):
-    yield from list(check_alone(atomic, bench)) or check_contended(atomic, space, bench)
+    faults = list(check_alone(atomic, bench))
+    # A load followed by a store is not one operation.
+    yield from faults if faults or "store" in atomic.function else check_contended(atomic, space, bench)
 
 
 def case(atomic, space):
-    fields = {"name": atomic.name, "cell": atomic.cell or atomic.name, "group": GROUP, "call": atomic.call}
+    fields = atomic._asdict() | {"cell": atomic.cell or atomic.name, "group": GROUP}
     source = SOURCE.format(before=BEFORE[space].format(**fields), after=AFTER[space], **fields)
     name = f"{atomic.function}-{atomic.name}-{space}"
     return Case(name, source, partial(check, atomic, space), needs_of(atomic.name) | atomic.needs)
@@ -153,46 +158,74 @@ def test_legacy(case, verify):
     verify(case)
 
 
-def newer_cases(name, space, explicit):
+def newer_needs(name, space, explicit):
     """Every device of 3.0 has relaxed order in a work-group. The forms that name no order need more."""
+    needs = {"OpenCL C 2.0"}
+    if space == "global" or not explicit:
+        needs.add("__opencl_c_atomic_scope_device")
+    if not explicit:
+        needs.add("__opencl_c_atomic_order_seq_cst")
+    if bits(name) == 64:
+        needs |= {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"}
+    return frozenset(needs)
+
+
+def newer_cases(name, space, explicit):
     scope = "memory_scope_device" if space == "global" else "memory_scope_work_group"
-    needs = {"OpenCL C 2.0"} | (
-        {"__opencl_c_atomic_scope_device"} if space == "global" or not explicit else set()
-    )
-    needs |= set() if explicit else {"__opencl_c_atomic_order_seq_cst"}
-    needs |= {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} if bits(name) == 64 else set()
-    suffix, relaxed = "_explicit" * explicit, ", memory_order_relaxed" * explicit
-    order = f"{relaxed}, {scope}" * explicit
-    functions = {f"fetch_{each}": each for each in ("add", "sub", *EXTENDED)} | {"exchange": "xchg"}
-    calls = {
-        function: (each, f"atomic_{function}{suffix}(cell, x{order})") for function, each in functions.items()
-    }
-    # It leaves the old value in `compared`, which is spoilt here if it tells wrongly whether it stored.
-    exchange = f"atomic_compare_exchange_strong{suffix}(cell, &compared, x{relaxed}{order})"
-    calls["compare_exchange_strong"] = (
-        "cmpxchg",
-        f"{exchange} == (compared == compareds[k]) ? compared : ~compared",
-    )
-    for function, (operation, call) in calls.items():
+    suffix, needs = "_explicit" * explicit, newer_needs(name, space, explicit)
+
+    def call(function, *arguments):
+        orders = ["memory_order_relaxed"] * (2 if "compare" in function else 1)
+        return f"atomic_{function}{suffix}({', '.join(['cell', *arguments, *[*orders, scope] * explicit])})"
+
+    table = {f"fetch_{each}": (each, "", call(f"fetch_{each}", "x")) for each in ("add", "sub", *EXTENDED)}
+    strong = call("compare_exchange_strong", "&compared", "x")
+    weak = call("compare_exchange_weak", "&compared", "compared ^ x")
+    # The operation, what comes first, and the old value
+    table |= {
+        "exchange": ("xchg", "", call("exchange", "x")),
+        "store": ("xchg", f"compared = {call('load')}; {call('store', 'x')};", "compared"),
+        "compare_exchange_weak": ("xor", f"while (!{weak});", "compared"),
+        # The old value is spoilt if the function tells wrongly whether it stored.
+        "compare_exchange_strong": (
+            "cmpxchg", f"bool did = {strong};", "did == (compared == compareds[k]) ? compared : ~compared"
+        ),
+    }  # fmt: skip
+    for function, (operation, first, old) in table.items():
         yield case(
-            Atomic(f"atomic_{function}{suffix}", operation, name, call, frozenset(needs), f"atomic_{name}"),
-            space,
+            Atomic(f"atomic_{function}{suffix}", operation, name, old, needs, f"atomic_{name}", first), space
         )
 
 
+FLAG = """
+kernel void KERNEL(global atomic_flag *flags, global int *found) {
+    global atomic_flag *flag = flags + get_group_id(0);
+    for (int k = 0; k < 2; k++) {
+        found[k * get_global_size(0) + get_global_id(0)] =
+            atomic_flag_test_and_set_explicit(flag, memory_order_relaxed, memory_scope_work_group);
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        if (get_local_id(0) == 0)
+            atomic_flag_clear_explicit(flag, memory_order_relaxed, memory_scope_work_group);
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}"""
+
+
+def check_flag(bench):
+    group = bench.group_size(GROUP)
+    found = blank((2, 4, group), "i4")
+    bench.run(4 * group, group, np.zeros(4, "i4"), found)
+    yield from differences("the work-items that found the flag clear", np.sum(found == 0, axis=2), 1)
+
+
+def typed_cases():
+    for name in ("int", "uint", "long", "ulong"):
+        for space, explicit in product(BEFORE, (True, False) if bits(name) == 32 else (True,)):
+            yield from newer_cases(name, space, explicit)
+    yield Case("atomic_flag", FLAG, check_flag, frozenset(["OpenCL C 2.0"]))
+
+
 @pytest.mark.spec("Atomic Functions")
-@each_case(
-    case
-    for name, explicit in [
-        ("int", True),
-        ("uint", True),
-        ("long", True),
-        ("ulong", True),
-        ("int", False),
-        ("uint", False),
-    ]
-    for space in BEFORE
-    for case in newer_cases(name, space, explicit)
-)
+@each_case(typed_cases())
 def test_atomic_type(case, verify):
     verify(case)

@@ -84,7 +84,7 @@ def check_sampling(shape, suffix, sampling, bench):
     if shape.layered:
         layers = random.integers(-2, shape.lengths[-1] + 2, COUNT)
         columns.append(
-            layers if sampling.coordinates == "int" else layers + random.choice([0, 0.25, 0.5, 0.75], COUNT)
+            layers if sampling.coordinates == "int" else layers + random.choice([0, 0.25, 0.49, 0.51], COUNT)
         )
         axes.append([(np.rint(columns[-1]).astype(int).clip(0, shape.lengths[-1] - 1), 1)])
     bordered, expected = np.pad(pixels, [(0, 1)] * len(axes) + [(0, 0)]).astype("f8"), 0

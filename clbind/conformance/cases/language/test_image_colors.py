@@ -9,7 +9,7 @@ import clbind as cl
 
 from . import samples
 from .answers import Answer, first_fault, with_flushed_results
-from .bench import Case, blank, each_case, given
+from .bench import Case, blank, differences, each_case, given
 from .pixels import COLORS, IMAGES, Shape
 from .rounding import near_ties, to_real
 from .scalars import DTYPES, REALS, limits
@@ -19,7 +19,7 @@ COUNT = 512
 # The channels in memory, and those that a read gives as red, green, blue and alpha
 ORDERS = {
     "R": ("r", "r001"), "A": ("a", "000a"), "RG": ("rg", "rg01"), "RA": ("ra", "r00a"),
-    "RGBA": ("rgba", "rgba"), "BGRA": ("bgra", "rgba"), "ARGB": ("argb", "rgba"),
+    "RGBA": ("rgba", "rgba"), "BGRA": ("bgra", "rgba"), "ARGB": ("argb", "rgba"), "ABGR": ("abgr", "rgba"),
     "INTENSITY": ("r", "rrrr"), "LUMINANCE": ("r", "rrr1"),
 }  # fmt: skip
 # How a channel is stored, and the suffix of the functions for it
@@ -50,27 +50,46 @@ def as_read(channel_type, traits, stored):
     return with_flushed_results([Answer(stored)], name) if name == "float" else [Answer(stored)]
 
 
+def read(bench, order, channel_type, pixels, at):
+    color = COLORS[TYPES[channel_type][1]]
+    at, out = PLANE.addresses(at, "i4"), blank((2, len(at[0]), 4), DTYPES[color])
+    image = PLANE.image(bench, cl.MEM_READ_ONLY, getattr(cl, order), getattr(cl, channel_type), pixels)
+    sampler = bench.queue.context.sampler(False, cl.ADDRESS_CLAMP, cl.FILTER_NEAREST)
+    bench.run(len(at), None, image, sampler, at, out)
+    return out[0]
+
+
 def check_read(channel_type, bench):
-    name, suffix = TYPES[channel_type]
+    name, _ = TYPES[channel_type]
     every_byte = np.arange(256).astype(DTYPES[name])
     values = np.concatenate([samples.edges(name, 1), every_byte, samples.random_bits(name, COUNT)])
-    outside = [[-1, PLANE.lengths[0], 0, 0], [0, 0, -1, PLANE.lengths[1]]]
-    at = PLANE.addresses(list(map(np.append, PLANE.every_pixel(), outside)), "i4")
-    sampler = bench.queue.context.sampler(False, cl.ADDRESS_CLAMP, cl.FILTER_NEAREST)
     for order in orders(bench, cl.MEM_READ_ONLY, channel_type):
         channels, sources = ORDERS[order]
-        pixels, out = spread(values, len(channels)), blank((2, len(at), 4), DTYPES[COLORS[suffix]])
-        image = PLANE.image(bench, cl.MEM_READ_ONLY, getattr(cl, order), getattr(cl, channel_type), pixels)
-        bench.run(len(at), None, image, sampler, at, out)
-        for lane, source in enumerate(sources):
+        pixels = spread(values, len(channels))
+        colors = read(bench, order, channel_type, pixels, PLANE.every_pixel())
+        for lane, (source, actual) in enumerate(zip(sources, colors.T.copy(), strict=True)):
             stored = pixels[:, max(channels.find(source), 0)]
-            fixed = [Answer(np.full(COUNT, source == "1", out.dtype))]
+            fixed = [Answer(np.full(COUNT, source == "1", actual.dtype))]
             answers = as_read(channel_type, bench.traits, stored) if source in channels else fixed
-            yield from first_fault(f"{order}, lane {lane}", answers, out[0, :COUNT, lane].copy(), stored)
-        border = [0, 0, 0, int(sources[3] == "1")]
-        for color in (color for color in out[0, COUNT:].tolist() if color != border):
-            yield f"{order}, the border: expected {border}, got {color}"
-            break
+            yield from first_fault(f"{order}, lane {lane}", answers, actual, stored)
+
+
+def check_border(channel_type, bench):
+    outside = np.array([[-1, PLANE.lengths[0], 0, 0], [0, 0, -1, PLANE.lengths[1]]])
+    for order in orders(bench, cl.MEM_READ_ONLY, channel_type):
+        channels, sources = ORDERS[order]
+        pixels = np.ones((COUNT, len(channels)), DTYPES[TYPES[channel_type][0]])
+        colors = read(bench, order, channel_type, pixels, outside)
+        yield from differences(f"{order}, by side and lane", colors, [0, 0, 0, int(sources[3] == "1")])
+
+
+def check_srgb(bench):
+    """Encoded again, each color must lie within half a step of the stored one. Alpha is linear."""
+    pixels = spread(np.arange(256, dtype="u1"), 4)
+    colors = read(bench, "sRGBA", "UNORM_INT8", pixels, PLANE.every_pixel()).astype("f8")
+    encoded = np.where(colors < 0.0031308, 12.92 * colors, 1.055 * colors ** (1 / 2.4) - 0.055)
+    encoded[:, 3] = colors[:, 3]
+    yield from differences("the colors encoded again, by pixel and lane", np.rint(255 * encoded), pixels)
 
 
 def colors_for(channel_type):
@@ -98,9 +117,13 @@ def as_written(channel_type, traits, color):
     return [*nearest, Answer(-most, where=(scaled < -most) & (least < 0))]
 
 
-def check_write(channel_type, bench):
+def check_write(channel_type, of_nan, bench):
     name, _ = TYPES[channel_type]
-    colors, at = given(spread(colors_for(channel_type), 4)), PLANE.addresses(PLANE.every_pixel(), "i4")
+    values = colors_for(channel_type)
+    colors, at = (
+        given(spread(values[np.isnan(values) == of_nan], 4)),
+        PLANE.addresses(PLANE.every_pixel(), "i4"),
+    )
     for order in orders(bench, cl.MEM_WRITE_ONLY, channel_type):
         channels, sources = ORDERS[order]
         # Where one channel stands for several, it is not said which of them is stored.
@@ -111,12 +134,8 @@ def check_write(channel_type, bench):
         bench.run(COUNT, None, image, at, written)
         for channel, actual in zip(channels, PLANE.read(bench, image, pixels).T.copy(), strict=True):
             color = written[:, "rgba".index(channel)]
-            yield from first_fault(
-                f"{order}, channel {channel}",
-                as_written(channel_type, bench.traits, color),
-                actual,
-                color,
-            )
+            answers = as_written(channel_type, bench.traits, color)
+            yield from first_fault(f"{order}, channel {channel}", answers, actual, color)
 
 
 def cases():
@@ -124,7 +143,11 @@ def cases():
     for channel_type, (_, suffix) in TYPES.items():
         name, reader = f"image{suffix}-{channel_type.lower()}", PLANE.sampling_reader(suffix, "int", flags)
         yield Case(f"read_{name}", reader, partial(check_read, channel_type), IMAGES)
-        yield Case(f"write_{name}", PLANE.writer(suffix), partial(check_write, channel_type), IMAGES)
+        yield Case(f"read_{name}-border", reader, partial(check_border, channel_type), IMAGES)
+        for of_nan in (False, True) if suffix == "f" else (False,):
+            check = partial(check_write, channel_type, of_nan)
+            yield Case(f"write_{name}{'-nan' * of_nan}", PLANE.writer(suffix), check, IMAGES)
+    yield Case("read_imagef-srgba", PLANE.sampling_reader("f", "int", flags), check_srgb, IMAGES)
 
 
 @pytest.mark.spec("Conversion Rules")

@@ -137,8 +137,15 @@ def barrier_cases():
                 yield Case(f"{function}-{space}-{flow}", source, partial(check_exchange, steps), needs)
 
 
+def fence_case(function):
+    """A fence promises nothing that can be seen between work-items, but it must build and do no harm."""
+    both = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE"
+    step = STEP.format(shared="in_local", barrier=f"{function}({both}); barrier({both})")
+    return Case(function, EXCHANGE.format(most=MOST, body=step), partial(check_exchange, lambda group: 1))
+
+
 @pytest.mark.spec("Synchronization Functions")
-@each_case(barrier_cases())
+@each_case([*barrier_cases(), *map(fence_case, ("mem_fence", "read_mem_fence", "write_mem_fence"))])
 def test_barrier(case, verify):
     verify(case)
 
