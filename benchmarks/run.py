@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = "parts", "launches", "calls", "transfers", "rounds", "completion", "service", "arrays", "large"
+GROUPS = "parts", "launches", "calls", "transfers", "rounds", "completion", "service", "arrays", "xp", "large"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")

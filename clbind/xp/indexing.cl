@@ -11,20 +11,24 @@
 #define ITEMS_ACCESS
 #endif
 
+#define ADVANCE(axis)                                                                        \
+    in_array += place * array_strides.axis, in_indices += place * indices_strides.axis,      \
+        in_items += place * items_strides.axis
+
 kernel void move(ARRAY_ACCESS global uchar *array, long array_first, long8 array_strides, long step, ulong length,
                  global const index_t *indices, long indices_first, long8 indices_strides,
                  ITEMS_ACCESS global uchar *items, long items_first, long8 items_strides, ulong8 lengths, ulong count)
 {
     EACH_ELEMENT(at, count) {
-        long8 place = unravel(at, lengths);
-        long index = indices[indices_first + distance_to(place, indices_strides)];
+        long in_array = array_first, in_indices = indices_first, in_items = items_first;
+        UNRAVEL(at, ADVANCE);
+        long index = indices[in_indices];
 #if MASK /* The length is 1, so only a true element is in range. */
         index = !index;
 #endif
         index += index < 0 ? length : 0;
         if ((ulong)index < length) {
-            long in_array = array_first + distance_to(place, array_strides) + index * step;
-            long in_items = items_first + distance_to(place, items_strides);
+            in_array += index * step;
 #if PUT
             *(global unit_t *)(array + in_array) = *(global const unit_t *)(items + in_items);
 #else

@@ -2,6 +2,7 @@
    strips of DEPTH that it stages in local memory. Each item sums EACH_WAY x EACH_WAY elements. */
 
 #define SQUARE (SIDE * EACH_WAY)
+#define ADVANCE(axis) a_first += place * a_strides.axis, b_first += place * b_strides.axis
 
 /* Stages the strip at `k` of a matrix whose other axis has `left` elements from here. Neighbouring items
    read along whichever axis is denser. */
@@ -24,9 +25,9 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void multiply(
     uint lane = get_local_id(0), x = lane % SIDE, y = lane / SIDE;
     long across = (columns + SQUARE - 1) / SQUARE, down = (rows + SQUARE - 1) / SQUARE, group = get_group_id(0);
     long column = group % across * SQUARE, row = group / across % down * SQUARE, matrix = group / across / down;
-    long8 place = unravel(matrix, lengths);
-    a_first += distance_to(place, a_strides) + row * a_steps.x;
-    b_first += distance_to(place, b_strides) + column * b_steps.x;
+    UNRAVEL(matrix, ADVANCE);
+    a_first += row * a_steps.x;
+    b_first += column * b_steps.x;
 
     value_t sums[EACH_WAY][EACH_WAY];
     EACH(i, EACH_WAY) EACH(j, EACH_WAY) sums[i][j] = 0;

@@ -12,6 +12,7 @@
         ulong8 lengths, ulong rows, ulong length, ulong span, ulong chunks, global value_t *carries,        \
         int totals_only, int exclusive, global const result_t *restrict values
 
+#define ADVANCE(axis) first += place * source_strides.axis, result_first += place * result_strides.axis
 #define SOURCE(at) LOAD(source[first + (long)(at) * step])
 #define STORE(at, value) result[result_first + (long)(at) * result_step] = UNLOAD(value)
 #if PLACES
@@ -28,9 +29,7 @@ kernel void scan(PARAMETERS)
     if (chunk >= chunks)
         return;
     ulong row = item - chunk * rows, at = chunk * span, stop = min(at + span, length), own = row * chunks + chunk;
-    long8 place = unravel(row, lengths);
-    first += distance_to(place, source_strides);
-    result_first += distance_to(place, result_strides);
+    UNRAVEL(row, ADVANCE);
 
     value_t sum = SOURCE(at);
     if (totals_only) {
@@ -67,9 +66,7 @@ kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void scan(PARAMETERS)
     ulong group = get_group_id(0), row = rows == 1 ? 0 : group / chunks, chunk = group - row * chunks;
     ulong start = chunk * (LANES * ITEMS);
     uint count = min(length - start, (ulong)(LANES * ITEMS));
-    long8 place = unravel(row, lengths);
-    first += distance_to(place, source_strides);
-    result_first += distance_to(place, result_strides);
+    UNRAVEL(row, ADVANCE);
 
     value_t held[ITEMS];
     EACH(i, ITEMS) held[i] = i * LANES + lane < count ? SOURCE(start + lane + i * LANES) : xp_identity();

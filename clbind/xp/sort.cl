@@ -10,7 +10,8 @@ bits_t key_of(bits_t bits, bits_t flip)
 {
 #ifdef INFINITE
     bits_t size = bits & (SIGN - 1);
-    bits = size > INFINITE ? (bits_t)-1 : bits & SIGN ? SIGN - size : SIGN + size;
+    bits_t negative = -(bits >= SIGN);
+    bits = (SIGN + (size ^ negative) - negative) | -(bits_t)(size > INFINITE);
 #endif
     return bits ^ flip;
 }
@@ -39,16 +40,19 @@ kernel void search(global const bits_t *sorted, long first, long step, ulong len
                    global const bits_t *values, long values_first, long values_step, ulong count, bits_t flip,
                    global tally_t *places)
 {
-    EACH_ELEMENT(at, count) {
-        bits_t key = key_of(values[values_first + (long)at * values_step], flip);
-        ulong low = 0;
-        for (ulong left = length; left; left /= 2) {
-            ulong middle = low + (left - 1) / 2;
-            bits_t other = key_of(sorted[first + (long)middle * step], flip);
-            low += other < key || (other == key && middle < ties) ? (left + 1) / 2 : 0;
-        }
-        places[at] = low;
+    bits_t keys[SWEEP]; /* These searches advance together and never branch, so their reads overlap. */
+    ulong lows[SWEEP];
+    EACH(i, SWEEP) {
+        keys[i] = key_of(values[values_first + (long)min(SWEPT(i), count - 1) * values_step], flip);
+        lows[i] = 0;
     }
+    for (ulong left = length; left; left /= 2)
+        EACH(i, SWEEP) {
+            ulong middle = lows[i] + (left - 1) / 2;
+            bits_t other = key_of(sorted[first + (long)middle * step], flip);
+            lows[i] += (left + 1) / 2 * ((other < keys[i]) | ((other == keys[i]) & (middle < ties)));
+        }
+    EACH(i, SWEEP) if (SWEPT(i) < count) places[SWEPT(i)] = lows[i];
 }
 
 #elif defined SHORT_ROWS
@@ -63,7 +67,7 @@ kernel void spread(PARAMETERS, TARGETS)
         bits_t key = key_of(source[at], flip);
         for (uint other = 0; other < (uint)length; other++) {
             bits_t rival = key_of(source[base + other], flip);
-            to += (rival < key) | (rival == key & other < from);
+            to += (rival < key) | ((rival == key) & (other < from));
         }
         MOVE(source[at], from, to);
     }

@@ -20,32 +20,22 @@
         scanned += LEVELS % 2 * LANES;                                \
     }
 
-/* The coordinates of an element. Axis 0 varies fastest, and the slowest has the length 0. */
-long8 unravel(ulong rest, ulong8 lengths)
-{
-    long8 place = 0;
-#define AXIS(axis)                                     \
-    if (!lengths.axis) {                               \
-        place.axis = rest;                             \
-        return place;                                  \
-    } else {                                           \
-        ulong outer = rest / lengths.axis;             \
-        place.axis = rest - outer * lengths.axis;      \
-        rest = outer;                                  \
+/* Calls ADVANCE(axis) with an element's `place` along each axis. s0 varies fastest; the slowest has length 0. */
+#define AXIS(axis, ADVANCE)                                     \
+    {                                                           \
+        ulong outer = lengths.axis ? rest / lengths.axis : 0;   \
+        long place = rest - outer * lengths.axis;               \
+        ADVANCE(axis);                                          \
+        if (!lengths.axis)                                      \
+            break;                                              \
+        rest = outer;                                           \
     }
-    AXIS(s0) AXIS(s1) AXIS(s2) AXIS(s3) AXIS(s4) AXIS(s5) AXIS(s6)
-    place.s7 = rest;
-    return place;
-}
-
-long distance_to(long8 place, long8 strides)
-{
-    long8 parts = place * strides;
-    return parts.s0 + parts.s1 + parts.s2 + parts.s3 + parts.s4 + parts.s5 + parts.s6 + parts.s7;
-}
+#define UNRAVEL(element, F)                                                                          \
+    do {                                                                                             \
+        ulong rest = element;                                                                        \
+        AXIS(s0, F) AXIS(s1, F) AXIS(s2, F) AXIS(s3, F) AXIS(s4, F) AXIS(s5, F) AXIS(s6, F) AXIS(s7, F) \
+    } while (0)
 
 /* A work group takes SWEEP elements for each of its items, so that the global size stays below 2^32. */
-#define EACH_ELEMENT(at, count)                                                                          \
-    for (ulong at = get_group_id(0) * (ulong)get_local_size(0) * SWEEP + get_local_id(0),                \
-               end = min(at + get_local_size(0) * SWEEP, (ulong)(count));                                \
-         at < end; at += get_local_size(0))
+#define SWEPT(i) ((get_group_id(0) * (ulong)SWEEP + (i)) * get_local_size(0) + get_local_id(0))
+#define EACH_ELEMENT(at, count) for (ulong turn = 0, at; turn < SWEEP && (at = SWEPT(turn)) < (count); turn++)

@@ -69,7 +69,7 @@ def sweep(chosen: Kernel, queue: Queue, count: int, *arguments: Any) -> None:
 
 
 def walk(shape: Shape, *strides: Sequence[int]) -> tuple[Shape, ...] | None:
-    """The lengths for `unravel`, and each view's strides to match; or `None` if the axes are too many."""
+    """The lengths for UNRAVEL, and each view's strides to match; or `None` if the axes are too many."""
     in_order = zip(packed(shape, 1).strides, *strides, strict=True)
     axes = [[length, *steps[1:]] for length, steps in merged(map(Axis, shape, in_order), 0)]
     if len(axes) > AXES:
