@@ -106,6 +106,8 @@ def shown(value):
 def verdict(answers, row, actual):
     """The expected and the actual value of one sample, in words."""
     answer = answers[0].at(row)
+    if abs(answer.residual) > 1:  # It is past the largest double.
+        answer = Answer(answer.value * np.inf)
     if actual.dtype.kind != "f" or not np.isfinite(answer.value):
         return f"expected {shown(answer.value)}, got {shown(actual)}"
     bound = f" within {answer.ulps:.4g} ulps" if answer.ulps else ""

@@ -19,6 +19,7 @@ _FEATURES_OF_2 = {
     for name in ("work_group_collective_functions", "atomic_scope_device", "atomic_order_seq_cst")
 }
 _NEED_PRAGMA = re.compile(r"cl_khr_(fp\d+|\w+_atomics|3d_image_writes)")
+EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
 KERNELS_IN_A_PROGRAM = 16
 UNWRITTEN = 0xA5
 
@@ -26,7 +27,7 @@ UNWRITTEN = 0xA5
 class Traits(NamedTuple):
     """What the specification lets vary between devices."""
 
-    offers: frozenset  # extensions, features, "images", "int64" and versions such as "OpenCL C 2.0"
+    offers: frozenset  # extensions, features, build options, "images", "int64" and "OpenCL C 2.0"
     standard: str  # the newest version of the language
     embedded: bool
     crowd: int  # how many work-groups it takes for some to run at the same time
@@ -45,9 +46,10 @@ class Traits(NamedTuple):
             offers |= {feature.name for feature in device.opencl_c_features}
         elif language >= "2.0":
             offers |= _FEATURES_OF_2
-        offers |= {f"OpenCL C {each}" for each in ("1.2", "2.0") if each <= language}
+        offers |= {"OpenCL C 2.0"} if language >= "2.0" else set()
         offers |= {"images"} if device.image_support else set()
         offers |= {"int64"} if not embedded or "cles_khr_int64" in offers else set()
+        offers |= {EXACT_DIVISION} if device.single_fp_config & cl.FP_CORRECTLY_ROUNDED_DIVIDE_SQRT else set()
         configs = {"float": device.single_fp_config}
         if "cl_khr_fp16" in offers:
             configs["half"] = device.half_fp_config
@@ -76,7 +78,8 @@ class Case(NamedTuple):
         """The pragmas and the build options. Only cases that agree on them share a program."""
         extensions = sorted(filter(_NEED_PRAGMA.fullmatch, self.needs))
         pragmas = "".join(f"#pragma OPENCL EXTENSION {name} : enable\n" for name in extensions)
-        return pragmas, f"-cl-std=CL{traits.standard}" if "OpenCL C 2.0" in self.needs else ""
+        standard = [f"-cl-std=CL{traits.standard}"] if "OpenCL C 2.0" in self.needs else []
+        return pragmas, " ".join([*standard, *self.needs & {EXACT_DIVISION}])
 
 
 def each_case(cases):

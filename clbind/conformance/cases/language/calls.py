@@ -114,6 +114,13 @@ def _place(call, types, vectors, item, lane):
     return f"{call.expression}{slot}{place}{' of ' * bool(operands)}{', '.join(operands)}"
 
 
+def _all_lanes(vectors, item):
+    lanes = (
+        f"{variable} = {each[item].tolist()}" for variable, each in zip(VARIABLES, vectors, strict=False)
+    )
+    return f"\n  in all lanes, {', '.join(lanes)}"
+
+
 class Evaluation(NamedTuple):
     """The check of a kernel of calls."""
 
@@ -141,7 +148,7 @@ class Evaluation(NamedTuple):
         blocks = [given(column[rotations]) for column in columns]
         out = blank(count * sum(call.room for call in self.calls), "u1")
         bench.run(count, bench.group_size(BLOCK), *blocks, out)
-        known, offset = {}, 0
+        known, offset, is_first = {}, 0, True
         for call in self.calls:
             results = out[count * offset : count * (offset + call.size)].view(DTYPES[call.result])
             actual = results.reshape(count, -1)[:, : call.width].ravel()
@@ -155,8 +162,13 @@ class Evaluation(NamedTuple):
             if self.judged and len(wrong):
                 wrong = wrong[np.broadcast_to(self.judged(*vectors), (count, call.width)).ravel()[wrong]]
             for first in wrong[:1]:
-                place = _place(call, self.types, vectors, *divmod(first, call.width))
-                yield f"{place}: {verdict(known[key], rows[first], actual[first])} {tally(wrong, actual)}"
+                item, lane = divmod(first, call.width)
+                place = _place(call, self.types, vectors, item, lane)
+                found = verdict(known[key], rows[first], actual[first])
+                # The other lanes may be the cause. Only the narrowest call that fails shows them.
+                beside = _all_lanes(vectors, item) if is_first and call.width > 1 and not call.whole else ""
+                yield f"{place}: {found} {tally(wrong, actual)}{beside}"
+                is_first = False
 
 
 def is_special(*vectors):

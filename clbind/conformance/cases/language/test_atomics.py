@@ -98,7 +98,8 @@ def contending_operands(atomic, shape):
 def check_contended(atomic, space, bench):
     """In any order, each value that an operation stores is found by just one other, or is the last."""
     group = bench.group_size(GROUP)
-    count = group * bench.traits.crowd
+    # A loop that retries takes time by the square of its rivals.
+    count = group * (2 if "while" in atomic.first else bench.traits.crowd)
     crowd, shape = count if space == "global" else group, (ROUNDS, count)
     first, x = contending_operands(atomic, shape)
     start = np.full(count // crowd, first).astype(x.dtype)

@@ -9,9 +9,9 @@ import pytest
 
 from . import samples
 from .answers import Answer, anything, either_zero, rounded
-from .bench import each_case
+from .bench import EXACT_DIVISION, each_case
 from .calls import SPACES, VARIABLES, apart, case_of, exactly, function_case, is_special, lanewise
-from .functions import FUNCTIONS, approximately, each, is_whole
+from .functions import FUNCTIONS, ROUNDED, approximately, each, is_whole
 from .scalars import DTYPES, REALS, limits, unsigned
 
 BINARY = "atan2", "atan2pi", "divide", "hypot", "pow", "powr"
@@ -84,6 +84,18 @@ def approximate_case(function, name):
     in_two(approximate_case(each, name) for name in REALS for each in FUNCTIONS if each not in ELSEWHERE)
 )
 def test_bound(case, verify):
+    verify(case)
+
+
+def exact_division_case(function, expression, arity):
+    calls = lanewise(expression, arity, "float", partial(approximately, function, "float", ulps=ROUNDED))
+    make = partial(operands, "float", arity)
+    return case_of(f"{function}-float", ["float"] * arity, calls, make, needs=[EXACT_DIVISION])
+
+
+@pytest.mark.spec("Math Intrinsics Options")
+@each_case([exact_division_case("divide", "x / y", 2), exact_division_case("sqrt", "sqrt(x)", 1)])
+def test_correctly_rounded_on_request(case, verify):
     verify(case)
 
 
