@@ -26,11 +26,12 @@ from .copying import Place
 from .dtypes import DType, HostArray, storable
 from .host import converted, delivered
 from .layouts import Layout, Shape
-from .operators import Operators
+from .operators import Operators, before_change, open_tapes
 from .storage import Storage
 from .watcher import Watcher
 
 _T = TypeVar("_T")
+_LARGE_TRANSPOSE = 1 << 18
 _PICKLE_FORMAT = 1
 HOST_IN_DLPACK, _OPENCL_IN_DLPACK = (1, 0), (4, 0)
 _HAS_VERSIONED_DLPACK = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
@@ -211,18 +212,15 @@ class Array(DeviceArray, Operators):
         """Await what `get` blocks for. If this is cancelled, `out` may still be filled."""
         return await transfers.download_async(self, out)
 
-    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
-        if copy is False:
-            raise ValueError("a device array cannot become a NumPy array without a copy")
-        return np.asarray(self.get(), dtype)
-
     def _before_assignment(self) -> None:
         if watcher := self._storage.watcher:
             watcher.before_assignment()
+        if open_tapes:
+            before_change(self)
 
     def _assign(self, values: Array) -> Event | None:
         self._before_assignment()
-        if values.dtype != self._dtype:
+        if _needs_generator(self, values):
             operators.evaluation.assign(self, values)
             return None
         source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
@@ -242,7 +240,7 @@ class Array(DeviceArray, Operators):
         """Await `set`. Leave the values unchanged until then."""
         if not isinstance(values, Operators):
             return await transfers.upload_async(self, values)
-        if (values := values._computed()).dtype != self._dtype:
+        if _needs_generator(self, values := values._computed()):
             await operators.evaluation.prepare_assignment(self, values)
         if not (self._layout.contiguous and values._layout.contiguous and values.shape == self.shape):
             await copying.prepare(self._queue)
@@ -282,7 +280,7 @@ class Array(DeviceArray, Operators):
     def copy(self) -> Array:
         """A new contiguous array with these elements."""
         duplicate = Array(self._queue, self.shape, self._dtype, self.flags)
-        copying.copy(self._queue, duplicate._place, self._place)
+        duplicate._assign(self)
         return duplicate
 
     def _resizable(self, size: Any) -> Shape:
@@ -336,6 +334,14 @@ def _unpickled(version: int, elements: HostArray) -> Array:  # Pickles hold this
         raise ValueError(f"the pickled array has format {version}, and this clbind reads {_PICKLE_FORMAT}")
     initialize(array := Array(default_queue(), elements.shape, elements.dtype), elements)
     return array
+
+
+def _needs_generator(target: Array, values: Array) -> bool:
+    """Whether an assignment converts, or is large and transposes, which a plain copy does slowly."""
+    if target._dtype != values._dtype:
+        return True
+    is_large = target._layout.itemsize in (1, 2, 4, 8) and prod(values._layout.shape) >= _LARGE_TRANSPOSE
+    return is_large and layouts.densest(target._layout) != layouts.densest(values._layout)
 
 
 def _picks_elements(index: Any) -> bool:

@@ -136,6 +136,10 @@ def _overlap(dst: Place, src: Place, shift: int) -> bool:
     return written.start + shift < read.stop and read.start < written.stop + shift
 
 
+def share_a_buffer(one: Place, other: Place) -> bool:
+    return _shift(one, other) is not None
+
+
 def clash(dst: Place, src: Place) -> bool:
     """Whether writing an element of one may change an element at another position of the other."""
     shift = _shift(dst, src)

@@ -22,6 +22,7 @@ from .._lowlevel import constants as c
 from .copying import copy, gathered
 from .dtypes import has_rows_for, serves
 from .layouts import Layout, packed, share_bytes
+from .operators import before_change, open_tapes
 from .storage import Storage, one_step
 
 if TYPE_CHECKING:
@@ -156,6 +157,8 @@ def launch_with_arrays(
             if not isinstance(parameters[index], BufferPointer):
                 raise TypeError(f"{parameters[index].label} is no buffer, so it cannot take {value!r}")
             parameters[index].convert(value)
+            if open_tapes and _writes(parameters[index], value):
+                before_change(values[index])
             storage = storages[index] = values[index]._storage
             if not (values[index]._whole and storage.nbytes):
                 launch = _with_views

@@ -158,6 +158,14 @@ def broadcast(layout: Layout, shape: Shape) -> Layout:
     return Layout(layout.offset, shape, strides, layout.itemsize)
 
 
+def densest(layout: Layout) -> int:
+    """The axis along which elements are nearest, counted from the end."""
+    axes = zip(layout.shape, layout.strides, range(-len(layout.shape), 0), strict=True)
+    return min(
+        ((abs(stride), axis) for length, stride, axis in axes if length > 1 and stride), default=(0, -1)
+    )[1]
+
+
 def merged(axes: Any) -> list[tuple[int, int, int]]:
     """Axes as (length, stride, stride), with those joined that are evenly spaced on both sides."""
     joined: list[tuple[int, int, int]] = []

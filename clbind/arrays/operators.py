@@ -9,6 +9,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import numpy.typing as npt
 
 from .._api import Queue
 from .dtypes import DType, HostArray
@@ -32,6 +33,15 @@ class _Above:
 
 xp, _elementwise, _protocols = _Above(), _Above(".elementwise"), _Above(".protocols")
 creation, evaluation, indexing = _Above(".creation"), _Above(".evaluation"), _Above(".indexing")
+
+
+# The fused calls that are under way. Each has put off reading some arrays, and must hear of changes.
+open_tapes: set[Any] = set()
+
+
+def before_change(array: Array) -> None:
+    for tape in open_tapes.copy():
+        tape.before_change(array)
 
 
 def _unary(name: str) -> Callable[[Any], Array]:
@@ -232,6 +242,11 @@ class Operators:
     def __format__(self, specification: str) -> str:
         return format(self._number(), specification) if specification else str(self)
 
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ValueError("a device array cannot become a NumPy array without a copy")
+        return np.asarray(self.get(), dtype)
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in _VERSIONS:
             raise ValueError(f"arrays follow the standard up to {_VERSIONS[-1]}, and not {api_version!r}")
@@ -245,7 +260,7 @@ class Operators:
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if not all(issubclass(each, Operators | np.ndarray) for each in types):
             return NotImplemented
-        return _protocols.array_function(function, args, kwargs)
+        return _protocols.array_function(self, function, args, kwargs)
 
 
 # Arrays and sequences on the host are among them to get advice, where `==` would otherwise just say False.

@@ -18,7 +18,7 @@ from ..arrays.dtypes import DType
 from ..arrays.layouts import Layout, packed
 from ..arrays.operators import Operators
 from . import elementwise, exchange
-from .dtypes import COMPLEX_DOUBLE, DOUBLE, INDEX, NUMBERS, cast, ctype, fitted, real_of, supported
+from .dtypes import COMPLEX_DOUBLE, DOUBLE, INDEX, cast, ctype, fitted, real_of, supported
 from .evaluation import evaluate, evaluate_into
 from .kernels import checked, gathered, like, new
 from .manipulation import broadcast_arrays, stack
@@ -56,7 +56,7 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Queue | None =
     there, kind = moved(like(x), device), np.dtype(dtype)
     if kind == x.dtype and (there is not x or not copy):
         return there
-    if kind == x.dtype and isinstance(x, Array) and (x._layout.contiguous or kind not in NUMBERS):
+    if kind == x.dtype and isinstance(x, Array):
         return gathered(x)
     return evaluate(conversion(kind), (there,))[0]
 

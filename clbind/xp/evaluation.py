@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from threading import get_ident
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..arrays import copying
 from ..arrays.array import Array
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Layout, Shape, broadcast
-from ..arrays.operators import Operators
+from ..arrays.operators import Operators, open_tapes
 from ..arrays.storage import one_step
 from .graph import Graph, Step, Value
 from .kernels import gathered, is_awkward
@@ -23,6 +24,7 @@ from .operations import Operation, Reducing, conversion
 from .plans import Plan
 
 _MOST_PLANS = 2048  # for each queue
+_GONE = "a value of a fused function is gone after the call; return it, alone or in a tuple"
 
 
 class Recipe(NamedTuple):
@@ -42,7 +44,7 @@ def evaluate(
             key += each._layout, each._dtype, storage.flags
             queue = queue or each._queue
         elif (kind := type(each)) is Deferred:
-            return each._tape.record(work, operands, outs)  # type: ignore[no-any-return]
+            return each._tape.record(work, operands)  # type: ignore[no-any-return]
         else:
             key.append(each if kind is Layout else kind)
     if queue is None:
@@ -82,13 +84,16 @@ def evaluate_into(
     operation: Operation, operands: Sequence[Any], outs: Sequence[Any], run: bool = True
 ) -> None:
     """Put the results in arrays, as if all operands were read before any result is written."""
-    if type(outs[0]) is Deferred and len(outs) == 1:
-        return outs[0]._become(evaluate(operation, operands)[0])
-    given, targets = list(operands), list(outs)
+    given, targets = [*operands], [*outs]
+    if open_tapes:
+        if type(out := outs[0]) is Deferred and out._ref >= 0 and len(outs) == 1:
+            return out._become(evaluate(operation, operands)[0])
+        given, outs = ([x._computed() if type(x) is Deferred else x for x in each] for each in (given, outs))
+        targets = [*outs]
     for place, out in enumerate(outs):
         if not isinstance(out, Array):
             raise wrong_type("out", "a clbind.Array", out)
-        if run and out._storage.watcher:
+        if run:
             out._before_assignment()
         if not (out._whole and not out._storage.flags) and is_awkward(out, c.MEM_READ_ONLY):
             targets[place] = gathered(out)
@@ -105,6 +110,8 @@ def evaluate_into(
 
 def assign(target: Array, values: Array, run: bool = True) -> None:
     """Convert and broadcast the values, as an assignment does."""
+    if target.dtype == values.dtype:  # Any dtype can be moved as its bits.
+        target, values = target.view(f"u{target.itemsize}"), values.view(f"u{target.itemsize}")
     evaluate_into(
         conversion(target.dtype), [values._view(broadcast(values._layout, target.shape))], [target], run
     )
@@ -122,12 +129,12 @@ async def in_background(function: Callable[..., object], *args: Any, **kwargs: A
 
 
 class Tape:
-    """The steps that a call of a fused function has deferred."""
+    """The steps that a call of a fused function has deferred. It is in `open_tapes` during the call."""
 
-    __slots__ = ("_count", "_graph", "is_open", "operands", "queue", "steps")
+    __slots__ = ("_count", "_graph", "_thread", "operands", "queue", "steps")
 
     def __init__(self, queue: Queue) -> None:
-        self.queue, self.is_open, self._count = queue, True, 0
+        self.queue, self._count, self._thread = queue, 0, get_ident()
         self.operands: list[Any] = []
         self.steps: list[Step] = []
         self._graph: Graph | None = None
@@ -136,37 +143,40 @@ class Tape:
         self.operands.append(array)
         return Deferred(self, -len(self.operands))
 
-    def record(self, work: Any, operands: Sequence[Any], outs: int) -> list[Deferred]:
-        if outs or not self.is_open:
-            self.refuse()
-        step = [work]
+    def record(self, work: Any, operands: Sequence[Any]) -> list[Deferred]:
+        if self not in open_tapes:
+            raise TypeError(_GONE)
+        step: Step = (work,)
         for each in operands:
-            if type(each) is Deferred:
-                if each._tape is self:
-                    step.append(each._ref)
-                    continue
-                each = each._computed()
-            self.operands.append(each)
-            step.append(-len(self.operands))
-        self.steps.append(tuple(step))
-        first = self._count
-        self._count += work.results
+            if type(each) is Deferred and each._tape is self:
+                step += (each._ref,)
+            else:
+                self.operands.append(each._computed() if type(each) is Deferred else each)
+                step += (-len(self.operands),)
+        self.steps.append(step)
+        self._count = end = self._count + work.results
         if work.results == 1:
-            return [Deferred(self, first)]
-        return [Deferred(self, each) for each in range(first, self._count)]
+            return [Deferred(self, end - 1)]
+        return [Deferred(self, each) for each in range(end - work.results, end)]
 
-    def refuse(self) -> NoReturn:
-        if self.is_open:
-            raise TypeError("a fused function cannot change an array in place; return the new values")
-        raise TypeError("a value of a fused function is gone after the call; return it, alone or in a tuple")
+    def before_change(self, array: Array) -> None:
+        """Let the steps so far read copies of the operands that are about to change."""
+        if get_ident() != self._thread:
+            return
+        copies = {}
+        for reference in {each for step in self.steps for each in step[1:] if each < 0}:
+            operand = self.operands[~reference]
+            if isinstance(operand, Array) and copying.share_a_buffer(operand._place, array._place):
+                copies[reference] = self.given(gathered(operand))._ref
+        self.steps = [(work, *[copies.get(each, each) for each in given]) for work, *given in self.steps]
 
     def value(self, reference: int) -> Value:
         self._graph = self._graph or Graph(self.queue)
         return self._graph.catch_up(self.operands, self.steps)[reference]
 
     def compute(self, references: tuple[int, ...], run: bool = True) -> list[Array]:
-        if not self.is_open:
-            self.refuse()
+        if self not in open_tapes:
+            raise TypeError(_GONE)
         return evaluate(Recipe(tuple(self.steps), references), self.operands, 0, run)
 
 
@@ -184,11 +194,9 @@ class Deferred(Operators):
         return self._tape.operands[~self._ref]  # type: ignore[no-any-return]
 
     def _become(self, value: Any) -> None:
-        if self._ref < 0 or not isinstance(value, Deferred):
-            self._tape.refuse()
         if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "same_kind"):
             raise TypeError(f"{value!r} does not fit {self!r}")
-        self._ref = self._tape.record(conversion(self.dtype), [value], 0)[0]._ref
+        self._ref = self._tape.record(conversion(self.dtype), [value])[0]._ref
 
     @property
     def shape(self) -> Shape:
@@ -209,10 +217,13 @@ class Deferred(Operators):
         return self._tape.given(self._computed()[index])
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self._tape.refuse()
+        self._computed()[index] = values
 
     def get(self) -> Any:
         return self._computed().get()
+
+    def copy(self) -> Any:
+        return self._tape.record(conversion(self.dtype), [self])[0]
 
     def transpose(self, *axes: Any) -> Any:
         return self._tape.given(self._computed().transpose(*axes))

@@ -6,13 +6,16 @@
 kernel void xp_flat(PARAMETERS)
 {
     const long first = ITEM * LANES;
-    if (LANES == 1 || first + LANES > length) {
+#if CPU /* The launch is exact, since a bound to check would make it three times as slow. */
+    const int lane = 0;
+    ELEMENT
+#else
+    if (first + LANES > length) {
         for (int lane = 0; lane < LANES; lane++)
             if (first + lane < length)
                 ELEMENT
         return;
     }
-#if LANES > 1
 #define HOLD(x, type, bits) union { bits all; type lanes[LANES]; } x##_held;
 #define LOAD(x, type, bits) x##_held.all = *(global const bits *)(x + x##_at + first);
 #define SAVE(x, type, bits) *(global bits *)(x + x##_at + first) = x##_held.all;

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
 from ..arrays.array import Array
+from ..arrays.operators import open_tapes
 from .evaluation import Deferred, Tape, in_background
 
 _P = ParamSpec("_P")
@@ -35,6 +36,7 @@ def _traced(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
     if tape is None:
         return function(*args, **kwargs)
     try:
+        open_tapes.add(tape)
         named = dict(zip(kwargs, given[len(args) :], strict=True)) if kwargs else kwargs
         result = function(*given[: len(args)], **named)
         if type(result) is Deferred and result._tape is tape and result._ref >= 0:
@@ -42,7 +44,7 @@ def _traced(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
             return arrays[0] if run else None
         return _finished(tape, result, run)
     finally:
-        tape.is_open = False
+        open_tapes.discard(tape)
 
 
 def _finished(tape: Tape, result: Any, run: bool) -> Any:

@@ -8,6 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 from .._api import Kernel, Queue
+from .._lowlevel import state_of
 from ..arrays import layouts
 from ..arrays.layouts import Shape
 from . import walks
@@ -56,6 +57,7 @@ class Generator:
     ) -> None:
         """`stores` pairs each value with its array. Slots from `fresh` on are new, and overlap nothing."""
         self.queue, self.shape, self.folds, self.fresh, self.cpu = queue, shape, folds, fresh, is_cpu(queue)
+        self.device = state_of(queue).device
         self.targets = {f"y{index}": target for index, (_, target) in enumerate(stores)}
         self.wanted = [(value, target.kind) for value, target in stores]
         self.wanted += [each for node in folds for each in zip(node.arguments, node.code.inputs, strict=True)]
@@ -80,7 +82,12 @@ class Generator:
         length, strides = axes[0]
         moving = [index for index in self.in_memory if strides[index]]
         aligned = length < lanes or not any(self.starts[index] % lanes for index in moving)
-        if len(axes) > 1 or not aligned or not set(strides) <= {0, 1}:
+        if (
+            len(axes) > 1
+            or not aligned
+            or (self.cpu and not self.device.has_non_uniform_groups)
+            or not set(strides) <= {0, 1}
+        ):
             return self._walking(
                 walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue)), ["run"], []
             )
@@ -88,8 +95,11 @@ class Generator:
         steps = dict(zip(self.walkers, strides, strict=True))
         macros: dict[str, object] = {f"{name}_step": step for name, step in steps.items()} | {"LANES": lanes}
         for macro, values in ("INPUTS(DO)", self.given), ("OUTPUTS(DO)", self.targets):
-            held = [name for name in values if name in sizes and steps[name] and lanes > 1]
-            parts = [f"DO({name}, {ctype(values[name].kind)}, {_BITS[lanes * sizes[name]]})" for name in held]
+            held = [name for name in values if name in sizes and steps[name]]
+            types = {name: ctype(values[name].kind) for name in held}
+            parts = [
+                f"DO({name}, {own}, {_BITS.get(lanes * sizes[name], own)})" for name, own in types.items()
+            ]
             macros[macro] = " ".join(parts)
         numbers = {f"{name}_at": start for name, start in zip(self.walkers, self.starts, strict=True)}
         still = [name for name, step in steps.items() if not step]
@@ -145,7 +155,7 @@ class Generator:
         ]
         for target, each in (written := self.targets | kept).items():
             parameters.append(f"global {ctype(each.kind)} *{'restrict ' * (each.slot >= self.fresh)}{target}")
-        macros["PARAMETERS"] = ", ".join([*parameters, *(f"long {number}" for number in numbers)])
+        parameters += [f"long {number}" for number in numbers]
         macros["CPU"], macros["ELEMENT"] = int(self.cpu), self._element(still)
         # A GPU may work out its global id in 32 bits.
         macros["ITEM"] = (
@@ -166,15 +176,18 @@ class Generator:
             f"typedef struct {{{fields} }} xp_state;" * bool(fields),
             *(f"static {head};" for head in functions),
             header,
-            text(f"{name}.cl"),
+            text(f"{name}.cl").replace("PARAMETERS", ", ".join(parameters)),
         ]
         source += [f"#undef {macro}" for macro in re.findall(r"#define (\w+)", "\n".join(source))]
         source += [*definitions, *(f"static {head}\n{{\n{body}\n}}" for head, body in functions.items())]
-        kernel = built(self.queue, "\n".join(source), f"xp_{name}", is_generated=True)
+        options = "-cl-opt-disable" * state_of(self.queue).quirks.lacks_intrinsics
+        if exact := self.cpu and name == "flat":  # Its last group may be smaller.
+            options = f"-cl-std=CL{min(self.device.version_number[0], 3)}.0"
+        kernel = built(self.queue, "\n".join(source), f"xp_{name}", options)
         if not states:  # A reduction's walk depends on its group.
             group = group_size(self.queue, kernel, group)
         slots = [each.slot for each in (passed | written).values()]
-        return Launch(kernel, items + -items % group, group, slots, [*numbers.values()])
+        return Launch(kernel, items if exact else items + -items % group, group, slots, [*numbers.values()])
 
     def _element(self, still: Sequence[str]) -> str:
         """The statement that computes an element, given the macros `AT` and `INDEX` for its operands."""

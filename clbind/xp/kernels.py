@@ -17,7 +17,7 @@ from ..arrays import copying
 from ..arrays.array import Array, allocated
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Shape, packed
-from ..arrays.operators import Operators
+from ..arrays.operators import Operators, open_tapes
 from ..arrays.storage import one_step
 from .dtypes import ctype, supported
 
@@ -42,7 +42,7 @@ def group_size(queue: Queue, kernel: Kernel | None = None, most: int = _LARGEST_
     return 1 << int(min(most, limit, device.max_work_item_sizes[0])).bit_length() - 1
 
 
-def built(queue: Queue, source: str, name: str, is_generated: bool = False) -> Kernel:
+def built(queue: Queue, source: str, name: str, options: str = "") -> Kernel:
     """A kernel of a source, which follows prelude.cl. Threads that race here build equal ones."""
     state = state_of(queue)
     if (found := state.attachments.get((source, name))) is None:
@@ -51,8 +51,7 @@ def built(queue: Queue, source: str, name: str, is_generated: bool = False) -> K
             exact = all(
                 each.single_fp_config & c.FP_CORRECTLY_ROUNDED_DIVIDE_SQRT for each in context.devices
             )
-            options = "-w" + " -cl-fp32-correctly-rounded-divide-sqrt" * exact
-            options += " -cl-opt-disable" * (is_generated and state.quirks.lacks_intrinsics)
+            options += " -w" + " -cl-fp32-correctly-rounded-divide-sqrt" * exact
             # Only the handle is kept, since a `Program` would keep its context alive.
             program = context.build_program(text("prelude.cl") + source, options)
             programs.setdefault(source, state_of(program).handle)
@@ -104,7 +103,10 @@ def new(queue: Queue, shape: Shape, dtype: DType) -> Array:
 def gathered(x: Array) -> Array:
     """A contiguous copy with no access flags."""
     duplicate = new(x._queue, x._layout.shape, x._dtype)
-    copying.copy(x._queue, duplicate._place, x._place)
+    if is_awkward(x):
+        copying.copy(x._queue, duplicate._place, x._place)
+    else:
+        duplicate.set(x)
     return duplicate
 
 
@@ -132,7 +134,7 @@ def launch(kernel: Kernel, queue: Queue, global_size: Any, local_size: Any, *arg
     launcher = state_of(kernel).bind()
     storages = [each._storage for each in arguments if isinstance(each, Array)]
     written: Sequence[Array] = ()
-    if any(each.watcher for each in storages):
+    if open_tapes or any(each.watcher for each in storages):
         given = zip(arguments, launcher.parameters, strict=True)
         written = [each for each, parameter in given if isinstance(each, Array) and parameter.writes]
     for each in written:

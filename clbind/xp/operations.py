@@ -140,7 +140,9 @@ def locating(name: str) -> Operation:
         def wins(one: str, other: str) -> str:
             return f"({beats}({one}, {other}) || {isnan}({one}) > {isnan}({other}))"
 
-        taken = f"{wins('{2}', '{0}')} || (!{wins('{0}', '{2}')} && {{3}} < {{1}})"
+        taken = (
+            f"!{beats}({{0}}, {{2}}) && ({wins('{2}', '{0}')} || (!{wins('{0}', '{2}')} && {{3}} < {{1}}))"
+        )
         statement = f"if ({taken}) {{0}} = {{2}}, {{1}} = {{3}};"
         identities = _farthest(state, name == "greater"), "LONG_MAX"
         return Code((state, INDEX), (state, INDEX), statement, first + second, identities)

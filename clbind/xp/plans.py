@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from operator import itemgetter
 from typing import Any
@@ -22,12 +23,22 @@ from .graph import Graph, Node, Value, common_shape
 from .kernels import group_size
 
 
+def _whole(dtype: DType, fitting: range, number: Any) -> int:
+    if (whole := int(number)) not in fitting:
+        raise OverflowError(f"{dtype} cannot hold {whole}")
+    return whole
+
+
 def _converter(operand: Value) -> Callable[[Any], Any] | None:
     """What makes a kernel's argument of an operand that is no array."""
     if operand.in_memory:
         return None
     if operand.layout or isinstance(operand.kind, type) or operand.kind in VECTORS:
         return lambda unchanged: unchanged
+    if operand.kind.kind in "iu":
+        return partial(
+            _whole, operand.kind, range(np.iinfo(operand.kind).min, np.iinfo(operand.kind).max + 1)
+        )
     if operand.kind == HALF:
         return lambda number: np.float16(number).view(np.uint16)
     return bool if operand.kind == BOOL else float if operand.kind == DOUBLE else operand.kind.type

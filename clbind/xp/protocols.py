@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays.array import Array
+from ..arrays.dtypes import DType
+from ..arrays.operators import Operators
 from . import creation, elementwise, manipulation, statistics
-from .graph import checked_axis
+from .graph import checked_axis, kind_of
 from .kernels import like
 
 _namespace: Any = sys.modules[__name__.rpartition(".")[0]]
@@ -53,6 +55,7 @@ _PARAMETERS = {
     "histogram": "a | bins range density weights",
     "where": "condition x y |",
     "can_cast": "from_ to |",
+    "asarray asanyarray array": "a | dtype",
     "broadcast_arrays meshgrid result_type": "",
 }
 _SIGNATURES = {
@@ -142,6 +145,8 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
     "amin": statistics.min, "amax": statistics.max, "concatenate": manipulation.concat, "dot": _dot,
     "round": _round, "around": _round, "squeeze": _squeeze, "swapaxes": _swapaxes, "transpose": _transpose,
     "permute_dims": _transpose, "ravel": lambda a: a.reshape(-1), "copy": lambda a: a.astype(a.dtype),
+    "array": lambda a, copy=True, **options: creation.asarray(a, copy=copy, **options),
+    "asanyarray": creation.asarray,
     "shape": lambda a: a.shape, "ndim": lambda a: a.ndim, "size": lambda a: a.size,
     "unique": lambda a: _namespace.unique_values(a), "take": _flat_by_default("take"),
     "cumsum": _flat_by_default("cumulative_sum"), "cumprod": _flat_by_default("cumulative_prod"),
@@ -173,11 +178,23 @@ def _not_here(name: str) -> TypeError:
     return TypeError(f"numpy.{name} does not run on the device; use clbind.xp, or download with array.get()")
 
 
-def array_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def array_function(owner: Array, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = function.__name__
     if name not in _SIGNATURES or getattr(np, name, None) is not function:
         raise _not_here(f"{function.__module__}.{name}".removeprefix("numpy."))
+    if name in ("asarray", "asanyarray", "array"):  # They come here only for `like=`.
+        kwargs = kwargs | {"device": owner.queue}
     return call(name, args, kwargs)
+
+
+def _for_result(ufunc: Any, operands: Sequence[Any], dtype: DType) -> list[Any]:
+    """The operands in the dtypes with which a ufunc gives this one."""
+    kinds = [each.dtype if isinstance(each, Operators) else kind_of(each) for each in operands]
+    loop = ufunc.resolve_dtypes((*kinds, None), signature=(*[None] * len(kinds), dtype))
+    return [
+        each.astype(kind, copy=False) if isinstance(each, Operators) else kind.type(each)
+        for each, kind in zip(operands, loop, strict=False)
+    ]
 
 
 def array_ufunc(ufunc: Any, method: str, operands: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -187,6 +204,8 @@ def array_ufunc(ufunc: Any, method: str, operands: Sequence[Any], kwargs: dict[s
         return call(_REDUCTIONS[name], operands, {"axis": 0} | options)
     if method != "__call__" or not (name in elementwise.OPERATIONS or name in ("matmul", "vecdot")):
         raise _not_here(ufunc.__name__ + f".{method}" * (method != "__call__"))
+    if (dtype := kwargs.pop("dtype", None)) is not None:
+        operands = _for_result(ufunc, operands, np.dtype(dtype))
     if kwargs.keys() == {"out"} and name in elementwise.OPERATIONS:
         return elementwise.into(name, like(kwargs["out"][0], "out"), *operands)
     if kwargs.keys() - {"axis"}:

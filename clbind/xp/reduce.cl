@@ -3,7 +3,7 @@
 #define LANES (CPU ? 16 : 8)
 #define BLOCK (16 * LANES)
 
-KERNEL void xp_reduce(PARAMETERS)
+BY_ITEM kernel void xp_reduce(PARAMETERS)
 {
     WALK
     const bool is_real = ITEM < items && column_at < columns;

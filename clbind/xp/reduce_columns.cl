@@ -3,7 +3,7 @@
 #undef INDEX
 #define INDEX(x) (x##_at + row * x##_leap + k * x##_step)
 
-KERNEL void xp_reduce_columns(PARAMETERS)
+BY_ITEM kernel void xp_reduce_columns(PARAMETERS)
 {
     if (ITEM >= items)
         return;

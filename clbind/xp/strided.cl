@@ -1,6 +1,6 @@
 /* Computes the elements of any views. */
 
-KERNEL void xp_strided(PARAMETERS)
+BY_ITEM kernel void xp_strided(PARAMETERS)
 {
     if (ITEM >= items)
         return;

@@ -16,7 +16,7 @@
 #define STEPS min(share, (length - run_at + (1 << shift) - 1) >> shift)
 
 #if CPU /* The hint has Intel's runtime vectorise a work item's loop, and not the group. */
-#define KERNEL kernel __attribute__((vec_type_hint(float4)))
+#define BY_ITEM __attribute__((vec_type_hint(float4)))
 #else
-#define KERNEL kernel
+#define BY_ITEM
 #endif

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 _CPU_GROUP = 16  # always the same, since PoCL compiles anew for each
 _TILE, _TILE_LANES = 32, 8  # A transposed operand then fills whole cache lines, and so does a straight one.
-CPU_COLUMNS = 256
+_SHORT = 16  # A CPU is better off stepping along another axis than along one that is shorter.
+CPU_COLUMNS = 1024
 
 
 class Axis(NamedTuple):
@@ -67,10 +68,12 @@ def _across(axes: Sequence[Axis], in_memory: Sequence[int]) -> int:
 
 def mapping(axes: list[Axis], in_memory: Sequence[int], cpu: bool, group: int) -> Walk:
     """The walk that visits each element once."""
+    if cpu and len(axes) > 1 and axes[0].length < min(_SHORT, axes[1].length):
+        axes = [axes[1], axes[0], *axes[2:]]
     run, others = axes[0].counted(1), [axis.counted(0) for axis in axes[1:]]
     across, large = _across(axes, in_memory), prod(axis.length for axis in axes) > 1 << 20
     if cpu:
-        lanes, share = 1, _TILE if across else 1024
+        lanes, share = 1, _TILE if across and axes[across].length >= _SHORT else 1024
     elif across:
         lanes, share = min(_TILE_LANES, _power_of_two(run.length)), _TILE // _TILE_LANES
     else:
@@ -94,7 +97,8 @@ def reducing(axes: list[Axis], walkers: int, cpu: bool, group: int) -> tuple[Wal
     run = reduced[0] if reduced[0].length >= 32 else max(reduced)
     reduced.remove(run)
     results = prod(axis.length for axis in kept)
-    columns = bool(kept) and axes[0] is kept[0] and kept[0].length >= (8 if cpu else 2)
+    wide = bool(kept) and kept[0].length >= (_SHORT // 2 if cpu else 2)
+    columns = wide and (axes[0] is kept[0] or (cpu and run.length < _SHORT))
 
     if cpu:
         width, seats, share = (CPU_COLUMNS, 1, 64) if columns else (1, 1, 4096)
@@ -130,5 +134,11 @@ def reducing(axes: list[Axis], walkers: int, cpu: bool, group: int) -> tuple[Wal
         if cpu:
             steps = {"step": first.strides, "leap": seated.strides}
     kernel = "reduce_columns" if cpu and columns else "reduce"
-    walk = Walk(kernel, [*walked, *others, *spread], steps, numbers, min(_CPU_GROUP, group) if cpu else group)
+    walk = Walk(
+        kernel,
+        [*walked, *others, *spread],
+        steps,
+        numbers,
+        min(1 if columns else _CPU_GROUP, group) if cpu else group,
+    )
     return walk, left, not columns

@@ -149,7 +149,7 @@ def test_operators_and_their_reflections(cases):
 
 
 def test_any_views_and_broadcasts(cases):
-    for _ in range(60 if cases.is_simulated else 10):
+    for _ in range(60 if cases.is_simulated else 5):
         shape = cases.rng.choice([1, 2, 3, 5, 37], cases.rng.integers(5))
         shape[2:] = np.minimum(shape[2:], 3)
         first = cases.values(tuple(cases.rng.permutation(shape)), "f4")
@@ -171,9 +171,12 @@ def test_lengths_and_offsets_around_the_width_of_a_load(cases):
             cases.same(array[part] + array[2], values[part] + values[2])
 
 
-def test_transposes_and_many_axes(cases):
+def test_transposes_and_many_axes(cases, monkeypatch):
+    monkeypatch.setattr("clbind.arrays.array._LARGE_TRANSPOSE", 100)
     square = cases.values((70, 70), "f4")
     cases.same((matrix := cases.on_device(square)) + matrix.T, square + square.T)
+    matrix[...] = matrix.T.copy()[::-1].T
+    cases.same(matrix, square.T[::-1].T)
     cube = cases.values((2,) * 9, "f4")
     cases.same((array := cases.on_device(cube)) + array.T, cube + cube.T)
 

@@ -81,19 +81,32 @@ def test_each_call_sees_the_present_variables(cases):
         )
 
 
-def test_a_fused_function_refuses_what_it_cannot_keep(cases):
-    array, leaked = cases.on_device(np.ones(3, "f4")), []
+def test_changes_in_place_keep_their_order(cases):
+    def work(x, y, total):
+        before = x + y
+        x += before
+        y[::2] = 0
+        total += x * y
+        after = captured[0] + x
+        captured[0][...] = after * 2
+        before *= 2
+        before[0] = 7
+        return before, after, x - y, captured[0], total
 
-    def increase(x):
-        x += 1
+    values = [np.arange(4, dtype="f4") + start for start in range(4)]
+    *arrays, other = map(cases.on_device, values)
+    captured = [other]
+    got = cl.fuse(work)(*arrays)
+    captured = values[3:]
+    for array, wanted in zip([*got, *arrays], [*work(*values[:3]), *values[:3]], strict=True):
+        cases.same(array, wanted)
 
-    for change in increase, lambda x: x.__setitem__(0, 2), lambda x: np.add(x, 1, out=array):
-        with pytest.raises(TypeError, match="cannot change an array in place"):
-            cl.fuse(change)(array)
-    cl.fuse(lambda x: leaked.append(x + 1))(array)
+
+def test_a_deferred_value_ends_with_the_call(cases):
+    leaked = []
+    cl.fuse(lambda x: leaked.append(x + 1))(cases.on_device(np.ones(3, "f4")))
     with pytest.raises(TypeError, match="gone after the call"):
         leaked[0] + 1
-    assert array.tolist() == [1] * 3
 
 
 def test_new_numbers_and_lengths_build_nothing(cases, builds):

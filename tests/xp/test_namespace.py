@@ -66,6 +66,8 @@ def test_creation(cases, queue, name, args, options):
         lambda a: np.round(a / 8, 1),
         lambda a: np.full_like(a, 7, shape=2),
         lambda a: np.add.reduce(a),
+        lambda a: np.add(a, 0.1, dtype="f8"),
+        lambda a: a + np.asarray([1], "f4", like=a),
         lambda a: np.float32(2) * a,
         lambda a: np.multiply(a, a[0], out=np.empty_like(a)),
         lambda a: np.mean(a, (0, 1), "f8"),

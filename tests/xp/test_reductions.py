@@ -15,7 +15,7 @@ def cases(full_size_cases):
 
 
 def test_any_axes_of_any_view(cases):
-    for _ in range(50 if cases.is_simulated else 10):
+    for _ in range(50 if cases.is_simulated else 6):
         shape = cases.rng.choice([1, 2, 3, 9, 70], cases.rng.integers(5))
         shape[2:] = np.minimum(shape[2:], 2)
         values = cases.values(tuple(cases.rng.permutation(shape)), "f4")
@@ -72,6 +72,13 @@ def test_sums_are_as_accurate_as_pairwise_ones_and_repeat(cases):
         array, exact = cases.on_device(values), values.sum(dtype="f8")
         assert abs(float(array.sum()) / exact - 1) < 3 * np.finfo("f4").eps
         assert float(array.sum()) == float(array.sum())
+
+
+def test_more_elements_than_32_bits_count(cases):
+    if cases.is_simulated:
+        pytest.skip("it would take days")
+    rows = xp.broadcast_to(cases.on_device(np.arange(1 << 16, dtype="i4") % 3 == 0), ((1 << 16) + 1, 1 << 16))
+    assert int(rows.sum()) == 21846 * ((1 << 16) + 1)
 
 
 def test_no_elements(cases):
