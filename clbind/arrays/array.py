@@ -94,6 +94,11 @@ class Array(DeviceArray, Operators):
     def _computed(self) -> Array:
         return self
 
+    def _part(self, imaginary: bool) -> Array:
+        if self._dtype.kind != "c":
+            return super()._part(True) if imaginary else self[...]
+        return self[..., None].view(f"f{self._layout.itemsize // 2}")[..., int(imaginary)]
+
     @property
     def _place(self) -> Place:
         return Place(self._storage, self._layout)

@@ -100,7 +100,7 @@ def _stand_in(parameters: Sequence[Any], values: Sequence[Any], index: int) -> B
         if (writes or other_writes) and share_bytes(footprint[1], _footprint(values[index])[1]):  # type: ignore[index]
             if writes and other_writes:
                 raise ValueError(
-                    f"{parameters[index].label} is a view that is copied back after the launch, and shares "
+                    f"{parameters[index].label} is a view that the kernel may write, and shares "
                     f"elements with {parameters[other].label}; declare the one that is only read as const"
                 )
             is_fit = False

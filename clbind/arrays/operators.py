@@ -151,15 +151,28 @@ class Operators:
         """A copy with one axis."""
         return xp.reshape(self, (-1,), copy=True)  # type: ignore[no-any-return]
 
+    def _part(self, imaginary: bool) -> Array:
+        return (xp.imag if imaginary else xp.real)(self)  # type: ignore[no-any-return]
+
     @property
     def real(self) -> Array:
-        """The real parts, in a new array."""
-        return xp.real(self)  # type: ignore[no-any-return]
+        """A view of the real parts."""
+        return self._part(False)
+
+    @real.setter
+    def real(self, values: Any) -> None:
+        self._computed()._part(False).set(values)
 
     @property
     def imag(self) -> Array:
-        """The imaginary parts, in a new array."""
-        return xp.imag(self)  # type: ignore[no-any-return]
+        """A view of the imaginary parts, or zeros if there are none."""
+        return self._part(True)
+
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError(f"{self!r} has no imaginary parts to set")
+        self._computed()._part(True).set(values)
 
     @property
     def T(self) -> Array:

@@ -147,6 +147,7 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
     "permute_dims": _transpose, "ravel": lambda a: a.reshape(-1), "copy": lambda a: a.astype(a.dtype),
     "array": lambda a, copy=True, **options: creation.asarray(a, copy=copy, **options),
     "asanyarray": creation.asarray,
+    "real": lambda a: a.real, "imag": lambda a: a.imag,
     "shape": lambda a: a.shape, "ndim": lambda a: a.ndim, "size": lambda a: a.size,
     "unique": lambda a: _namespace.unique_values(a), "take": _flat_by_default("take"),
     "cumsum": _flat_by_default("cumulative_sum"), "cumprod": _flat_by_default("cumulative_prod"),

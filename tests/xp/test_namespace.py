@@ -113,6 +113,13 @@ def test_what_is_copied(cases, queue):
             needs_one()
 
 
+def test_parts_are_views(cases):
+    array = cases.on_device(np.array([1 + 2j, 3 + 4j], "c8"))
+    array.real[0] = 9
+    array[::-1].imag += array.real
+    assert array.tolist() == [9 + 5j, 3 + 13j] and array.real.imag.tolist() == [0, 0]
+
+
 def test_numbers_of_arrays(cases):
     array = cases.on_device(np.array([0, 2, 5]))
     assert (bool(array[0]), int(array[1]), float(array[2]), complex(array[1])) == (False, 2, 5.0, 2 + 0j)
