@@ -45,8 +45,9 @@ TABLE = [
     (f"conjugate gradients, {STEPS} steps", "solve(plain, a)", None),
     ("the same, fused", "solve(fused, a)", None),
 ]  # fmt: skip
-FOR_EACH_DTYPE = [row for row in TABLE if row[1] in ("a + b", "host(xp.sum(a))", "cumsum(a)", "m + m.T")]
-FOR_EACH_DTYPE += [("sort", "xp.sort(a)", "")]
+FOR_EACH_DTYPE = [row for row in TABLE if row[1] in ("a + b", "host(xp.sum(a))", "m + m.T")]
+SCAN, SORT = ("cumulative sum", "cumsum(a)", None), ("sort", "xp.sort(a)", "")
+DTYPES = {"u1": [(*SCAN[:2], ""), SORT], "i8": [SCAN, SORT], "f8": [SCAN, SORT], "c8": [(*SCAN[:2], "")]}
 OTHERS = [
     ("`a[1:] + b[:-1]`", "a[1:] + b[:-1]", None),
     ("`a[::2] + b[::2]`", "a[::2] + b[::2]", ""),
@@ -225,5 +226,5 @@ def run(bench):
     for size in LARGE, SMALL:
         table(bench, rivals, size, single, TABLE)
     table(bench, rivals, LARGE // 4 + 12_345, single, TABLE[:-2] + OTHERS)
-    for dtype in "u1", "i8", "f8", "c8":
-        table(bench, rivals, LARGE // 4, np.dtype(dtype), FOR_EACH_DTYPE[: -1 if dtype == "c8" else None])
+    for dtype, rows in DTYPES.items():
+        table(bench, rivals, LARGE // 4, np.dtype(dtype), FOR_EACH_DTYPE + rows)

@@ -5,13 +5,13 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
-uint4 philox(ulong counter, uint attempt, uint4 seed)
+uint4 philox(ulong counter, uint attempt, ulong key, uint salt)
 {
-    uint a = counter, b = counter >> 32, c = attempt, d = seed.z;
+    uint a = counter, b = counter >> 32, c = attempt, d = salt;
     EACH(round, 10) {
         ulong left = (ulong)a * 0xD2511F53u, right = (ulong)c * 0xCD9E8D57u;
-        a = (uint)(right >> 32) ^ b ^ (seed.x + round * 0x9E3779B9u);
-        c = (uint)(left >> 32) ^ d ^ (seed.y + round * 0xBB67AE85u);
+        a = (uint)(right >> 32) ^ b ^ ((uint)key + round * 0x9E3779B9u);
+        c = (uint)(left >> 32) ^ d ^ ((uint)(key >> 32) + round * 0xBB67AE85u);
         b = right;
         d = left;
     }
@@ -28,7 +28,7 @@ typedef ulong word_t;
 #define SPLIT(bits) {upsample(bits.y, bits.x), upsample(bits.w, bits.z)}
 #endif
 
-#ifdef NORMAL
+#if NORMAL
 
 #define FRACTION (DIGITS - 1)
 #define BITS_OF(x) JOIN(as_, WORD)(x)
@@ -71,24 +71,33 @@ void make_normal(word_t first, word_t second, result_t *pair)
 
 #endif
 
-/* Integers lie from `low` to `low + reach`, or to `low + reaches[i]`. */
-kernel void draw(global result_t *result, ulong count, uint4 seed, ulong position, ulong low, ulong reach,
-                 global const ulong *reaches)
+/* An integer lies from `low` to `low + reach`. */
+#if REACHES
+#define LIMITS , ulong low, global const ulong *reaches
+#define REACH(at) reaches[min(at, count - 1)]
+#elif !defined DIGITS
+#define LIMITS , ulong low, ulong reach
+#define REACH(at) reach
+#else
+#define LIMITS
+#endif
+
+kernel void draw(global result_t *result, ulong count, ulong key, uint salt, ulong position LIMITS)
 {
     ulong block = get_group_id(0) * (ulong)get_local_size(0) + get_local_id(0), first = block * WORDS;
-    uint4 bits = philox(position + block, 0, seed);
+    uint4 bits = philox(position + block, 0, key, salt);
     word_t words[WORDS] = SPLIT(bits);
     result_t made[WORDS];
-#if defined NORMAL
+#if NORMAL
     EACH(i, WORDS / 2) make_normal(words[2 * i], words[2 * i + 1], made + 2 * i);
 #elif defined DIGITS
     EACH(i, WORDS) made[i] = (result_t)(words[i] >> (WIDTH - DIGITS)) * UNIT;
 #else
     EACH(i, WORDS) {
         /* The high half of word * choices is uniform once the words with the lowest low halves are redrawn. */
-        ulong word = words[i], choices = (reaches ? reaches[min(first + i, count - 1)] : reach) + 1;
+        ulong word = words[i], choices = REACH(first + i) + 1;
         for (uint attempt = 1; word * choices < choices && word * choices < -choices % choices; attempt++) {
-            bits = philox(position + block, attempt, seed);
+            bits = philox(position + block, attempt, key, salt);
             word_t again[WORDS] = SPLIT(bits);
             word = again[i];
         }

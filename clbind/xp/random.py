@@ -24,31 +24,31 @@ _FORMAT = 1  # of a pickle
 
 
 @cache
-def _macros(dtype: DType, normal: bool) -> dict[str, Any]:
-    if dtype.kind != "f":
-        return {"result_t": ctype(dtype), "WIDTH": 64}
+def _defines(dtype: DType, normal: bool, reaches: bool) -> str:
+    macros = {"result_t": ctype(dtype), "WIDTH": 32 if dtype == FLOAT else 64, "REACHES": int(reaches)}
+    if dtype.kind == "f":
+        macros |= _float_macros(dtype) | {"NORMAL": int(normal)}
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items())
+
+
+def _float_macros(dtype: DType) -> dict[str, object]:
     single, digits = dtype == FLOAT, np.finfo(dtype).nmant + 1
 
     def exactly(*values: float) -> str:
         return ", ".join(float(dtype.type(value)).hex() + "f" * single for value in values)
 
-    macros = {
-        "result_t": ctype(dtype),
-        "WIDTH": 8 * dtype.itemsize,
+    terms = range(4 if single else 8, -1, -1)  # of Taylor's series, the highest first
+    return {
+        "WORD": "uint" if single else "ulong",
         "DIGITS": digits,
         "UNIT": exactly(2**-digits),
-    }
-    terms = range(4 if single else 8, -1, -1)  # of Taylor's series, the highest first
-    return macros | {
-        "NORMAL": True,
-        "WORD": "uint" if single else "ulong",
         "ATANH": exactly(*(1 / (2 * k + 1) for k in range(4 if single else 10, -1, -1))),
         "SINE": exactly(*((-1) ** k / math.factorial(2 * k + 1) for k in terms)),
         "COSINE": exactly(*((-1) ** k / math.factorial(2 * k) for k in terms)),
         "LOG_2": exactly(math.log(2)),
         "HALF_PI": exactly(math.pi / 2),
         "ROOT_GUESS": "0x5f375a86u" if single else "0x5fe6eb50c7b537a9ul",
-    } if normal else macros  # fmt: skip
+    }
 
 
 class Generator:
@@ -58,7 +58,8 @@ class Generator:
         self._queue = default_queue() if queue is None else queue
         unwrap(self._queue, QueueState, "the queue", "default_rng")
         sequence = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-        self._key = (*sequence.generate_state(3).tolist(), 0)
+        low, high, salt = sequence.generate_state(3).tolist()
+        self._key = high << 32 | low, salt
         self._position = 0  # the next counter
         self._lock = threading.RLock()  # guards the position
 
@@ -81,13 +82,14 @@ class Generator:
 
     __copy__ = __deepcopy__
 
-    def _draw(self, out: Array, normal: bool = False, limits: tuple[Any, ...] = (0, 0, None)) -> Array:
+    def _draw(self, out: Array, normal: bool = False, limits: tuple[Any, ...] = ()) -> Array:
         if count := out.size:
-            draw = tiles.kernel(self._queue, "random.cl", "draw", **_macros(out.dtype, normal))
+            defines = _defines(out.dtype, normal, bool(limits) and isinstance(limits[-1], Array))
+            draw = tiles.kernel(self._queue, "random.cl", "draw", preamble=defines)
             blocks = -(-count // (4 if out.dtype == FLOAT else 2))
             with self._lock:
                 position, self._position = self._position, self._position + blocks
-            tiles.launch_items(draw, self._queue, blocks, out, count, self._key, position, *limits)
+            tiles.launch_items(draw, self._queue, blocks, out, count, *self._key, position, *limits)
         return out
 
     def _floats(self, size: Any, dtype: npt.DTypeLike | None, out: Array | None, normal: bool) -> Array:
@@ -99,7 +101,7 @@ class Generator:
         if kind not in (FLOAT, DOUBLE):
             raise TypeError(f"random floats are float32 or float64, not {kind}")
         if out is None:
-            return self._draw(Array(self._queue, shape, kind), normal)
+            return self._draw(kernels.new(self._queue, shape, kind), normal)
         if (out.shape, out.dtype) != (shape, kind):
             raise ValueError(f"out must be {shape} of {kind}, but is {out!r}")
         if out._whole and not out.flags:
@@ -140,10 +142,10 @@ class Generator:
         if 0 in shape:
             return out.view(kind)
         if not (least.ndim or most.ndim):
-            return self._draw(out, limits=(least.item() % 2**64, most - least, None)).view(kind)
+            return self._draw(out, limits=(least.item() % 2**64, most - least)).view(kind)
         reaches = to_device(self._queue, np.broadcast_to((most - least).astype("u8"), shape))
         offsets = to_device(self._queue, np.asarray(least % 256**kind.itemsize, out.dtype))
-        return (self._draw(out, limits=(0, 0, reaches)) + offsets).view(kind)
+        return (self._draw(out, limits=(0, reaches)) + offsets).view(kind)
 
 
 def _bound(value: Any) -> npt.NDArray[Any]:

@@ -4,7 +4,8 @@
    `carries` has the inclusive scan of those totals. Elements are always combined in their order, and never
    with the identity, since 0 + -0 is not -0.
 
-   With SELECT it scans a mask, and the results say where each true element's PICKED goes. */
+   With SELECT it scans a mask, and the results say where each true element's PICKED goes. A chunk writes no
+   more than it counted, since another thread may change the mask between the passes. */
 
 #define PARAMETERS                                                                                          \
     global const source_t *restrict source, long first, long step, long8 source_strides,                    \
@@ -74,6 +75,7 @@ kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void scan(PARAMETERS)
 #if SELECT
     result_t picked[ITEMS];
     uint wanted = 0;
+    value_t end = totals_only ? 0 : carries[group];
     if (!totals_only) {
         EACH(i, ITEMS) if (i * LANES + lane < count) picked[i] = PICKED(start + lane + i * LANES);
         EACH(i, ITEMS) wanted |= (uint)held[i] << i;
@@ -97,7 +99,7 @@ kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void scan(PARAMETERS)
     barrier(CLK_LOCAL_MEM_FENCE);
 
 #if SELECT
-    EACH(i, ITEMS) if (wanted >> i & 1) result[tile[i * LANES + lane]] = picked[i];
+    EACH(i, ITEMS) if (wanted >> i & 1 && tile[i * LANES + lane] < end) result[tile[i * LANES + lane]] = picked[i];
 #else
     if (!totals_only)
         EACH(i, ITEMS) if (i * LANES + lane < count) STORE(start + lane + i * LANES, tile[i * LANES + lane]);

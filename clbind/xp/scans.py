@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from .._api import Kernel, Queue
+from .._api import Buffer, Kernel, Queue
 from ..arrays import copying
 from ..arrays.array import Array
 from ..arrays.dtypes import DType
@@ -29,6 +29,7 @@ _MANY_ROWS = 32  # Where so many lie side by side, neighbouring work items take 
 _ENOUGH_ITEMS = 1 << 19  # to occupy a GPU
 _CPU_SPAN = 1 << 15
 _LEAST_SPAN = 32
+_BYTE, *_COUNTERS = np.dtype(np.uint8), np.dtype(np.uint32), np.dtype(np.uint64)
 
 
 class Combiner(NamedTuple):
@@ -50,7 +51,7 @@ def _arithmetic(name: str, dtype: DType) -> Combiner:
 
 def counter_for(most: int) -> DType:
     """The dtype to count with."""
-    return np.dtype(np.uint32 if most < 1 << 32 else np.uint64)
+    return _COUNTERS[most >= 1 << 32]
 
 
 @lru_cache(256)
@@ -126,12 +127,13 @@ def scan_into(result: Array, x: Array, axis: int, combiner: Combiner, exclusive:
     plan = _plan(queue, x.shape, axis, combiner.dtype.itemsize)
     scan = _kernel(queue, combiner, plan.tile, x.dtype, result.dtype)
     arguments = source, *numbers[0], result, *numbers[1], numbers[2], *plan[1:]
-    carries = None
+    carries: Array | Buffer
+    carries = unused = tiles.unused(result)
     if plan.chunks > 1:
         totals = new(queue, (plan.rows, plan.chunks), combiner.dtype)
-        _launch(scan, queue, plan, *arguments, totals, 1, 0, None)
+        _launch(scan, queue, plan, *arguments, totals, 1, 0, unused)
         carries = scan_into(new(queue, totals.shape, totals.dtype), totals, 1, combiner)
-    _launch(scan, queue, plan, *arguments, carries, 0, exclusive, None)
+    _launch(scan, queue, plan, *arguments, carries, 0, exclusive, unused)
     return result
 
 
@@ -150,19 +152,21 @@ def selected(mask: Array, values: Array | None = None) -> Array:
         return Array(queue, 0, dtype)
     mask, counter = tiles.flat(mask), counter_for(length)
     plan = _plan(queue, mask.shape, 0, counter.itemsize)
-    preamble = _preamble(_arithmetic("add", counter), np.dtype(np.uint8), BOOL)  # Any byte but 0 counts once.
+    preamble = _preamble(_arithmetic("add", counter), _BYTE, BOOL)  # Any byte but 0 counts once.
     scan = tiles.kernel(
         queue, "scan.cl", "scan", plan.tile, preamble, source_t=BOOL, value_t=counter,
         result_t=tiles.UNITS[dtype.itemsize], SELECT=True, PLACES=values is None,
     )  # fmt: skip
     values = None if values is None else tiles.flat(values)
     reading, picking, lengths = _rows(mask._layout, (mask if values is None else values)._layout, 0)
-    numbers, ends = (*picking, lengths, *plan[1:]), new(queue, (plan.chunks,), counter)
-    with mask._storage.lock:  # No other thread may change the count before the elements are written.
-        _launch(scan, queue, plan, mask, *reading, None, *numbers, ends, 1, 0, None)
-        ends = running_sum(ends, 0) if plan.chunks > 1 else ends
-        result = new(queue, (int((ends[-1:] if plan.chunks > 1 else ends).get()[0]),), dtype)
-        _launch(scan, queue, plan, mask, *reading, result, *numbers, ends, 0, 1, values)
+    numbers, counts = (*picking, lengths, *plan[1:]), new(queue, (plan.chunks,), counter)
+    unused = tiles.unused(counts)
+    _launch(scan, queue, plan, mask, *reading, unused, *numbers, counts, 1, 0, unused)
+    ends = running_sum(counts, 0) if plan.chunks > 1 else counts
+    result = new(queue, (int((ends[-1:] if plan.chunks > 1 else ends).get()[0]),), dtype)
+    _launch(
+        scan, queue, plan, mask, *reading, result, *numbers, ends, 0, 1, unused if values is None else values
+    )
     return result
 
 

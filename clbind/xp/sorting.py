@@ -51,41 +51,44 @@ def sort_rows(
     width = 8 * dtype.itemsize if below is None else min(max(below.bit_length(), 1), 8 * dtype.itemsize)
 
     def targets() -> tuple[Array, Any]:
-        return new(queue, shape, dtype), new(queue, shape, INDEX) if ordered else None
+        return (keys := new(queue, shape, dtype)), new(queue, shape, INDEX) if ordered else tiles.unused(keys)
 
-    made = targets()
+    keys, order = targets()
     if not (size := x.size):
-        return made
-    source, length = kernels.contiguous(x), shape[-1]
+        return keys, order
+    source, length, unused = kernels.contiguous(x), shape[-1], tiles.unused(keys)
     tally, first = counter_for(length), kernels.start(source)
     if length <= _SHORT_ROW:
         place = _kernel(queue, "spread", dtype, tally, SHORT_ROWS=True, ORDER=ordered)
         tiles.sweep(
-            place, queue, size, source, first, length, size, 1, flip, 0, None, made[0], None, made[1], 0
+            place, queue, size, source, first, length, size, 1, flip, 0, unused, keys, unused, order, 0
         )
-        return made
+        return keys, order
 
     element_bytes = dtype.itemsize + 2 * ordered
     tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, element_bytes, 44, 2048)
     span = tile.size or _SERIAL_SPAN
     rows, chunks = size // length, -(-length // span)
-    sizes = rows * chunks * tile.lanes, tile.lanes
+    sizes, numbers = (rows * chunks * tile.lanes, tile.lanes), (length, span, chunks, flip)
     spread = _kernel(queue, "spread", dtype, tally, tile, ORDER=ordered)
     if length <= tile.size:
-        numbers = first, length, span, 1, flip, 0
-        kernels.launch(spread, queue, *sizes, source, *numbers, None, made[0], None, made[1], width)
-        return made
+        kernels.launch(spread, queue, *sizes, source, first, *numbers, 0, unused, keys, unused, order, width)
+        return keys, order
 
     count = _kernel(queue, "count", dtype, tally, tile, ORDER=ordered)
-    tallies, done = new(queue, (rows, 256 * chunks), tally), (source, None)
+    tallies, old_order = new(queue, (rows, 256 * chunks), tally), unused
     for shift in range(0, width, 8):
         if shift:
-            done, made, first = made, done if shift > 8 else targets(), 0
-        numbers = first, length, span, chunks, flip, shift
-        kernels.launch(count, queue, *sizes, done[0], *numbers, tallies)
-        starts = running_sum(tallies, 1, exclusive=True)
-        kernels.launch(spread, queue, *sizes, done[0], *numbers, starts, made[0], done[1], made[1], shift + 8)
-    return made
+            spare = (source, old_order) if shift > 8 else targets()
+            first, source, old_order, (keys, order) = 0, keys, order, spare
+        given = source, first, *numbers, shift
+        with (
+            source._storage.lock
+        ):  # If another thread changed the elements now, they would not fit the tallies.
+            kernels.launch(count, queue, *sizes, *given, tallies)
+            starts = running_sum(tallies, 1, exclusive=True)
+            kernels.launch(spread, queue, *sizes, *given, starts, keys, old_order, order, shift + 8)
+    return keys, order
 
 
 def _along(x: Array, axis: int, descending: bool, ordered: bool) -> Array:
@@ -93,9 +96,7 @@ def _along(x: Array, axis: int, descending: bool, ordered: bool) -> Array:
     if (axis := checked_axis(axis, x.ndim)) == order[-1]:
         return sort_rows(x, descending=descending, ordered=ordered)[ordered]
     order[axis], order[-1] = order[-1], axis
-    return (
-        sort_rows(x.transpose(order), descending=descending, ordered=ordered)[ordered].transpose(order).copy()
-    )
+    return _along(x.transpose(order), -1, descending, ordered).transpose(order).copy()
 
 
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:

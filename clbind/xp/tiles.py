@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .._api import Kernel, Queue
+from .._api import Buffer, Kernel, Queue
 from .._lowlevel import state_of
 from ..arrays.array import Array
 from ..arrays.layouts import Shape, packed
@@ -47,13 +47,15 @@ def kernel(
     queue: Queue, file: str, name: str, tile: Tile = SERIAL, preamble: str = "", **macros: object
 ) -> Kernel:
     """A kernel of a file that follows tiles.cl."""
-    sizes = {"LANES": tile.lanes, "ITEMS": tile.items, "LEVELS": tile.lanes.bit_length() - 1, "SWEEP": _SWEEP}
-    return kernels.kernel(queue, file, name, _after_tiles(preamble), **sizes, **macros)
+    return kernels.kernel(queue, file, name, _header(tile, preamble), **macros)
 
 
 @lru_cache(256)  # The text is a key of the kernels, so it should be hashed once.
-def _after_tiles(preamble: str) -> str:
-    return preamble + kernels.text("tiles.cl")
+def _header(tile: Tile, preamble: str) -> str:
+    sizes = {"LANES": tile.lanes, "ITEMS": tile.items, "LEVELS": tile.lanes.bit_length() - 1, "SWEEP": _SWEEP}
+    return "\n".join(
+        [preamble, *(f"#define {name} {size}" for name, size in sizes.items()), kernels.text("tiles.cl")]
+    )
 
 
 def launch_items(chosen: Kernel, queue: Queue, count: int, *arguments: Any, most: int = 256) -> None:
@@ -77,6 +79,11 @@ def walk(shape: Shape, *strides: Sequence[int]) -> tuple[Shape, ...] | None:
     if axes:
         axes[-1][0] = 0
     return tuple(zip(*axes, *[[0] * (len(strides) + 1)] * (AXES - len(axes)), strict=True))
+
+
+def unused(x: Array) -> Buffer:
+    """An argument for a pointer that this launch does not follow. `None` would take the slow way."""
+    return x._storage.buffer
 
 
 def steps(x: Array) -> Shape:
