@@ -32,7 +32,7 @@ def _counts(slots: Array, bins: int) -> Array:
             queue, "histograms.cl", "tally", value_t=slots.dtype, LANES=lanes, LOCAL_BINS=near
         )
         numbers = kernels.start(slots), *tiles.steps(slots), count, span, bins
-        kernels.launch(tally, queue, -(-count // span) * lanes, lanes, slots, *numbers, totals)
+        tiles.in_groups(tally, -(-count // span), lanes)(queue, slots, *numbers, totals)
     return totals
 
 

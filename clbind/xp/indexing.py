@@ -90,8 +90,8 @@ def _move(array: Array, picked: _Picked, items: Array, put: bool = False) -> Non
     count, firsts = prod(shape[outer:]), (offset, kernels.start(indices), given.offset)
     for place in product(*map(range, shape[:outer])):
         at = [first + sum(map(operator.mul, place, each)) for first, each in zip(firsts, sides, strict=True)]
-        tiles.sweep(
-            move, array.queue, count, array, at[0], found[1], picked.step, picked.length,
+        tiles.sweeping(move, array.queue, count)(
+            array.queue, array, at[0], found[1], picked.step, picked.length,
             indices, at[1], found[2], items, at[2], found[3], found[0], count,
         )  # fmt: skip
 

@@ -1,12 +1,10 @@
-"""Builds this package's kernels, once for each context, and launches them on arrays."""
+"""Builds this package's kernels, once for each context, and makes arrays fit for them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cache
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +15,7 @@ from ..arrays import copying
 from ..arrays.array import Array, allocated
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Shape, packed
-from ..arrays.operators import Operators, open_tapes
-from ..arrays.storage import one_step
+from ..arrays.operators import Operators
 from .dtypes import ctype, supported
 
 _LARGEST_GROUP = 256
@@ -127,23 +124,3 @@ def contiguous(x: Array) -> Array:
 def start(x: Array) -> int:
     """The elements that lie before the array's first in its buffer."""
     return x._layout.offset // x._layout.itemsize
-
-
-def launch(kernel: Kernel, queue: Queue, global_size: Any, local_size: Any, *arguments: Any) -> None:
-    """Launch after all earlier uses of the arrays. Each is passed as its whole buffer, with no check."""
-    launcher = state_of(kernel).bind()
-    storages = [each._storage for each in arguments if isinstance(each, Array)]
-    written: Sequence[Array] = ()
-    if open_tapes or any(each.watcher for each in storages):
-        given = zip(arguments, launcher.parameters, strict=True)
-        written = [each for each, parameter in given if isinstance(each, Array) and parameter.writes]
-    for each in written:
-        each._before_assignment()
-    one_step(storages, _send, (launcher, queue, global_size, local_size, arguments))
-    for each in written:
-        each._place.note_write()
-
-
-def _send(launcher: Any, queue: Queue, global_size: Any, local_size: Any, arguments: Sequence[Any]) -> None:
-    values = [each._storage.on(queue) if isinstance(each, Array) else each for each in arguments]
-    launcher.launch(queue, global_size, local_size, None, values, (), False)

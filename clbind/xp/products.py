@@ -44,8 +44,8 @@ def _tiled(a: Array, b: Array, stack: Shape, dtype: DType) -> Array:
         EACH_WAY=each_way, DEPTH=_DEPTH,
     )  # fmt: skip
     squares = prod(stack) * -(-rows // (side * each_way)) * -(-columns // (side * each_way))
-    kernels.launch(
-        multiply, queue, squares * side**2, side**2, a, kernels.start(a), tiles.steps(a)[-2:], found[1],
+    tiles.in_groups(multiply, squares, side**2)(
+        queue, a, kernels.start(a), tiles.steps(a)[-2:], found[1],
         b, kernels.start(b), tiles.steps(b)[:-3:-1], found[2], found[0], rows, columns, depth, result,
     )  # fmt: skip
     return result

@@ -18,19 +18,20 @@ from ..arrays.creation import to_device
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Shape, checked_shape
 from . import kernels, tiles
-from .dtypes import DOUBLE, FLOAT, ctype, fitted, supported
+from .dtypes import DOUBLE, FLOAT, fitted, supported
 
 _FORMAT = 1  # of a pickle
 
 
-@cache
-def _defines(dtype: DType, normal: bool, reaches: bool) -> str:
-    macros = {"result_t": ctype(dtype), "WIDTH": 32 if dtype == FLOAT else 64, "REACHES": int(reaches)}
+@tiles.remembered
+def _drawing(queue: Queue, blocks: int, dtype: DType, normal: bool, reaches: bool) -> tiles.Launch:
+    macros: dict[str, Any] = {"result_t": dtype, "WIDTH": 32 if dtype == FLOAT else 64, "REACHES": reaches}
     if dtype.kind == "f":
-        macros |= _float_macros(dtype) | {"NORMAL": int(normal)}
-    return "".join(f"#define {name} {value}\n" for name, value in macros.items())
+        macros |= _float_macros(dtype) | {"NORMAL": normal}
+    return tiles.for_items(tiles.kernel(queue, "random.cl", "draw", **macros), queue, blocks)
 
 
+@cache
 def _float_macros(dtype: DType) -> dict[str, object]:
     single, digits = dtype == FLOAT, np.finfo(dtype).nmant + 1
 
@@ -84,12 +85,13 @@ class Generator:
 
     def _draw(self, out: Array, normal: bool = False, limits: tuple[Any, ...] = ()) -> Array:
         if count := out.size:
-            defines = _defines(out.dtype, normal, bool(limits) and isinstance(limits[-1], Array))
-            draw = tiles.kernel(self._queue, "random.cl", "draw", preamble=defines)
             blocks = -(-count // (4 if out.dtype == FLOAT else 2))
+            draw = _drawing(
+                self._queue, blocks, out.dtype, normal, bool(limits) and isinstance(limits[1], Array)
+            )
             with self._lock:
                 position, self._position = self._position, self._position + blocks
-            tiles.launch_items(draw, self._queue, blocks, out, count, *self._key, position, *limits)
+            draw(self._queue, out, count, *self._key, position, *limits)
         return out
 
     def _floats(self, size: Any, dtype: npt.DTypeLike | None, out: Array | None, normal: bool) -> Array:

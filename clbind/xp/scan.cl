@@ -7,11 +7,11 @@
    With SELECT it scans a mask, and the results say where each true element's PICKED goes. A chunk writes no
    more than it counted, since another thread may change the mask between the passes. */
 
-#define PARAMETERS                                                                                          \
-    global const source_t *restrict source, long first, long step, long8 source_strides,                    \
-        global result_t *restrict result, long result_first, long result_step, long8 result_strides,        \
-        ulong8 lengths, ulong rows, ulong length, ulong span, ulong chunks, global value_t *carries,        \
-        int totals_only, int exclusive, global const result_t *restrict values
+#define PARAMETERS                                                                                        \
+    global const source_t *restrict source, global const result_t *restrict values,                       \
+        global result_t *restrict result, global value_t *carries, int totals_only, int exclusive,        \
+        long first, long result_first, long step, long result_step, ulong8 lengths, long8 source_strides, \
+        long8 result_strides, ulong rows, ulong length, ulong span, ulong chunks
 
 #define ADVANCE(axis) first += place * source_strides.axis, result_first += place * result_strides.axis
 #define SOURCE(at) LOAD(source[first + (long)(at) * step])

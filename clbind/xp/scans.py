@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from .._api import Buffer, Kernel, Queue
+from .._api import Buffer, Queue
 from ..arrays import copying
 from ..arrays.array import Array
 from ..arrays.dtypes import DType
-from ..arrays.layouts import Layout, Shape
+from ..arrays.layouts import Layout, Shape, packed
 from . import kernels, tiles
 from .dtypes import BOOL, FLOAT, HALF, INDEX, cast, ctype, supported
 from .evaluation import in_background
@@ -29,7 +29,7 @@ _MANY_ROWS = 32  # Where so many lie side by side, neighbouring work items take 
 _ENOUGH_ITEMS = 1 << 19  # to occupy a GPU
 _CPU_SPAN = 1 << 15
 _LEAST_SPAN = 32
-_BYTE, *_COUNTERS = np.dtype(np.uint8), np.dtype(np.uint32), np.dtype(np.uint64)
+_COUNTERS: tuple[DType, ...] = np.dtype(np.uint32), np.dtype(np.uint64)
 
 
 class Combiner(NamedTuple):
@@ -54,7 +54,6 @@ def counter_for(most: int) -> DType:
     return _COUNTERS[most >= 1 << 32]
 
 
-@lru_cache(256)
 def _preamble(combiner: Combiner, source: DType, wanted: DType) -> str:
     dtype, combine, identity, preamble = combiner
     name, loaded = ctype(dtype), cast(f"({cast('(x)', source, wanted)})", wanted, dtype)
@@ -65,53 +64,52 @@ def _preamble(combiner: Combiner, source: DType, wanted: DType) -> str:
     )
 
 
-class _Plan(NamedTuple):
-    """How the rows of a view are cut up."""
-
-    tile: Tile
-    rows: int
-    length: int
-    span: int
-    chunks: int
-
-
-def _plan(queue: Queue, shape: Shape, axis: int, itemsize: int) -> _Plan:
-    length = shape[axis]
-    rows = prod(shape) // length
+def _cut(queue: Queue, shape: Shape, axis: int, itemsize: int) -> tuple[Tile, int]:
+    """The tile for rows along an axis, and the span of a chunk."""
     beside = prod(shape[axis + 1 :])  # in the result, whose writes cost more than the reads
     if kernels.is_cpu(queue):
-        tile, span = SERIAL, _LEAST_SPAN if beside * itemsize >= 64 else _CPU_SPAN
-    elif length <= _SHORT_ROW or beside >= _MANY_ROWS:
-        tile, span = SERIAL, max(length * rows // _ENOUGH_ITEMS, _SHORT_ROW)
-    else:
-        tile = tiles.tile_for(queue, length, itemsize, 2 * itemsize)
-        span = tile.size or _CPU_SPAN
-    return _Plan(tile, rows, length, span, -(-length // span))
+        return SERIAL, _LEAST_SPAN if beside * itemsize >= 64 else _CPU_SPAN
+    if shape[axis] <= _SHORT_ROW or beside >= _MANY_ROWS:
+        return SERIAL, max(prod(shape) // _ENOUGH_ITEMS, _SHORT_ROW)
+    tile = tiles.tile_for(queue, shape[axis], itemsize, 2 * itemsize)
+    return tile, tile.size or _CPU_SPAN
 
 
-def _launch(scan: Kernel, queue: Queue, plan: _Plan, *arguments: Any) -> None:
-    lanes, count = plan.tile.lanes, plan.rows * plan.chunks
-    if lanes > 1:
-        kernels.launch(scan, queue, count * lanes, lanes, *arguments)
-    else:  # On a CPU a group is a thread's share, so a long span is one by itself.
-        is_long = kernels.is_cpu(queue) and min(plan.span, plan.length) >= 1024
-        tiles.launch_items(scan, queue, count, *arguments, most=1 if is_long else 256)
+class _Pass(NamedTuple):
+    launch: tiles.Launch
+    numbers: tuple[Any, ...]  # the kernel's last parameters
+    totals: Shape  # the rows, and the chunks of each
 
 
-def _kernel(queue: Queue, combiner: Combiner, tile: Tile, source: DType, result: DType) -> Kernel:
-    types = {"source_t": source, "value_t": combiner.dtype, "result_t": result}
-    return tiles.kernel(queue, "scan.cl", "scan", tile, _preamble(combiner, source, result), **types)
-
-
-@lru_cache(256)
-def _rows(source: Layout, result: Layout, axis: int) -> tuple[Any, ...]:
-    """The kernel's numbers for each side and the other axes' lengths; or none, if those are too many."""
-    steps = [[stride // each.itemsize for stride in each.strides] for each in (source, result)]
+def _pass(
+    queue: Queue, source: Layout, result: Layout, axis: int, dtype: DType, preamble: str, **macros: object
+) -> _Pass | None:
+    """The pass between two views, unless they have too many axes."""
+    shape, steps = (
+        source.shape,
+        [[stride // each.itemsize for stride in each.strides] for each in (source, result)],
+    )
     along = [each.pop(axis) for each in steps]
-    if not (found := tiles.walk(source.shape[:axis] + source.shape[axis + 1 :], *steps)):
-        return ()
+    if not (walk := tiles.walk(shape[:axis] + shape[axis + 1 :], *steps)):
+        return None
+    (tile, span), length = _cut(queue, shape, axis, dtype.itemsize), shape[axis]
+    rows, chunks = prod(shape) // length, -(-length // span)
+    scan = tiles.kernel(queue, "scan.cl", "scan", tile, preamble, value_t=dtype, **macros)
+    # On a CPU a group is a thread's share, so a long span is one by itself.
+    if tile != SERIAL or (kernels.is_cpu(queue) and min(span, length) >= 1024):
+        launch = tiles.in_groups(scan, rows * chunks, tile.lanes)
+    else:
+        launch = tiles.for_items(scan, queue, rows * chunks)
     starts = [each.offset // each.itemsize for each in (source, result)]
-    return *zip(starts, along, found[1:], strict=True), found[0]
+    return _Pass(launch, (*starts, *along, *walk, rows, length, span, chunks), (rows, chunks))
+
+
+@tiles.remembered
+def _scanning(
+    queue: Queue, source: Layout, given: DType, result: Layout, wanted: DType, axis: int, combiner: Combiner
+) -> _Pass | None:
+    preamble = _preamble(combiner, given, wanted)
+    return _pass(queue, source, result, axis, combiner.dtype, preamble, source_t=given, result_t=wanted)
 
 
 def scan_into(result: Array, x: Array, axis: int, combiner: Combiner, exclusive: bool = False) -> Array:
@@ -119,21 +117,18 @@ def scan_into(result: Array, x: Array, axis: int, combiner: Combiner, exclusive:
 
     Work groups never wait for each other. Where a row has several chunks, a first pass finds their totals.
     """
-    if not x.size:
+    if 0 in x._layout.shape:
         return result
-    queue, source = x.queue, kernels.usable(x)
-    if not (numbers := _rows(source._layout, result._layout, axis)):
+    queue, x = x._queue, kernels.usable(x)
+    if not (plan := _scanning(queue, x._layout, x._dtype, result._layout, result._dtype, axis, combiner)):
         return scan_into(result, kernels.gathered(x), axis, combiner, exclusive)
-    plan = _plan(queue, x.shape, axis, combiner.dtype.itemsize)
-    scan = _kernel(queue, combiner, plan.tile, x.dtype, result.dtype)
-    arguments = source, *numbers[0], result, *numbers[1], numbers[2], *plan[1:]
     carries: Array | Buffer
     carries = unused = tiles.unused(result)
-    if plan.chunks > 1:
-        totals = new(queue, (plan.rows, plan.chunks), combiner.dtype)
-        _launch(scan, queue, plan, *arguments, totals, 1, 0, unused)
-        carries = scan_into(new(queue, totals.shape, totals.dtype), totals, 1, combiner)
-    _launch(scan, queue, plan, *arguments, carries, 0, exclusive, unused)
+    if plan.totals[1] > 1:
+        totals = new(queue, plan.totals, combiner.dtype)
+        plan.launch(queue, x, unused, unused, totals, True, False, *plan.numbers)
+        carries = scan_into(new(queue, plan.totals, combiner.dtype), totals, 1, combiner)
+    plan.launch(queue, x, unused, result, carries, False, exclusive, *plan.numbers)
     return result
 
 
@@ -142,31 +137,29 @@ def running_sum(x: Array, axis: int, exclusive: bool = False) -> Array:
     return scan_into(new(x.queue, x.shape, x.dtype), x, axis, _arithmetic("add", x.dtype), exclusive)
 
 
+@tiles.remembered
+def _selecting(queue: Queue, mask: Layout, values: Layout | None) -> Any:
+    counter = counter_for(mask.shape[0])
+    preamble = _preamble(_arithmetic("add", counter), np.dtype(np.uint8), BOOL)  # Any byte but 0 counts once.
+    macros = {"source_t": BOOL, "result_t": tiles.UNITS[values.itemsize] if values else INDEX}
+    return _pass(queue, mask, values or mask, 0, counter, preamble, SELECT=True, PLACES=not values, **macros)
+
+
 def selected(mask: Array, values: Array | None = None) -> Array:
     """The values where a mask of their shape is true, in C order, or else the flat places of those.
 
     The count comes to the host, since it is the result's length.
     """
-    queue, dtype = mask.queue, INDEX if values is None else values.dtype
-    if not (length := mask.size):
-        return Array(queue, 0, dtype)
-    mask, counter = tiles.flat(mask), counter_for(length)
-    plan = _plan(queue, mask.shape, 0, counter.itemsize)
-    preamble = _preamble(_arithmetic("add", counter), _BYTE, BOOL)  # Any byte but 0 counts once.
-    scan = tiles.kernel(
-        queue, "scan.cl", "scan", plan.tile, preamble, source_t=BOOL, value_t=counter,
-        result_t=tiles.UNITS[dtype.itemsize], SELECT=True, PLACES=values is None,
-    )  # fmt: skip
+    queue, dtype, mask = mask._queue, INDEX if values is None else values._dtype, tiles.flat(mask)
+    if not (length := mask._layout.shape[0]):
+        return new(queue, (0,), dtype)
     values = None if values is None else tiles.flat(values)
-    reading, picking, lengths = _rows(mask._layout, (mask if values is None else values)._layout, 0)
-    numbers, counts = (*picking, lengths, *plan[1:]), new(queue, (plan.chunks,), counter)
-    unused = tiles.unused(counts)
-    _launch(scan, queue, plan, mask, *reading, unused, *numbers, counts, 1, 0, unused)
-    ends = running_sum(counts, 0) if plan.chunks > 1 else counts
-    result = new(queue, (int((ends[-1:] if plan.chunks > 1 else ends).get()[0]),), dtype)
-    _launch(
-        scan, queue, plan, mask, *reading, result, *numbers, ends, 0, 1, unused if values is None else values
-    )
+    launch, numbers, (_, chunks) = _selecting(queue, mask._layout, None if values is None else values._layout)
+    unused = tiles.unused(counts := new(queue, (chunks,), counter_for(length)))
+    launch(queue, mask, unused, unused, counts, True, False, *numbers)
+    ends = running_sum(counts, 0) if chunks > 1 else counts
+    result = new(queue, ((ends[-1:] if chunks > 1 else ends).get().item(),), dtype)
+    launch(queue, mask, unused if values is None else values, result, ends, False, True, *numbers)
     return result
 
 
@@ -222,11 +215,11 @@ class Scan:
         return x
 
     def _build(self, x: Array, axis: int) -> None:
-        shape, source, dtype = x.shape, x.dtype, self._combiner.dtype
-        while prod(shape):
-            plan = _plan(x.queue, shape, axis, dtype.itemsize)
-            _kernel(x.queue, self._combiner, plan.tile, source, dtype)
-            shape, axis, source = (plan.rows * (plan.chunks > 1), plan.chunks), 1, dtype
+        shape, given, dtype = x.shape, x.dtype, self._combiner.dtype
+        while prod(shape):  # The kernels depend on the shape, but not on the strides.
+            source, result = packed(shape, given.itemsize), packed(shape, dtype.itemsize)
+            plan: Any = _scanning(x.queue, source, given, result, dtype, axis, self._combiner)
+            shape, axis, given = plan.totals if plan.totals[1] > 1 else (0,), 1, dtype
 
 
 def scan(type: str, combine: str, identity: str, preamble: str = "") -> Scan:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any, Literal
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -34,9 +34,31 @@ def _keys(dtype: DType) -> tuple[dict[str, Any], int]:
 
 
 def _kernel(
-    queue: Queue, name: str, dtype: DType, tally: DType, tile: Tile = SERIAL, **macros: Any
+    queue: Queue, dtype: DType, tally: DType, name: str, tile: Tile = SERIAL, **macros: Any
 ) -> Kernel:
     return tiles.kernel(queue, "sort.cl", name, tile, tally_t=tally, **_keys(dtype)[0], **macros)
+
+
+class _Plan(NamedTuple):
+    tally: tiles.Launch | None  # if one launch of `spread` does not do it all
+    spread: tiles.Launch
+    span: int
+    chunks: int
+
+
+@tiles.remembered
+def _plan(queue: Queue, size: int, length: int, dtype: DType, ordered: bool) -> _Plan:
+    kernel = partial(_kernel, queue, dtype, counter_for(length), ORDER=ordered)
+    if length <= _SHORT_ROW:
+        return _Plan(None, tiles.sweeping(kernel("spread", SHORT_ROWS=True), queue, size), size, 1)
+    element_bytes = dtype.itemsize + 2 * ordered
+    tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, element_bytes, 44, 2048)
+    chunks = -(-length // (span := tile.size or _SERIAL_SPAN))
+    count, spread = (
+        tiles.in_groups(kernel(name, tile), size // length * chunks, tile.lanes)
+        for name in ("count", "spread")
+    )
+    return _Plan(count if length > tile.size else None, spread, span, chunks)
 
 
 def sort_rows(
@@ -57,37 +79,21 @@ def sort_rows(
     if not (size := x.size):
         return keys, order
     source, length, unused = kernels.contiguous(x), shape[-1], tiles.unused(keys)
-    tally, first = counter_for(length), kernels.start(source)
-    if length <= _SHORT_ROW:
-        place = _kernel(queue, "spread", dtype, tally, SHORT_ROWS=True, ORDER=ordered)
-        tiles.sweep(
-            place, queue, size, source, first, length, size, 1, flip, 0, unused, keys, unused, order, 0
-        )
+    count, spread, span, chunks = _plan(queue, size, length, dtype, ordered)
+    first, numbers = kernels.start(source), (length, span, chunks, flip)
+    if not count:
+        spread(queue, source, first, *numbers, 0, unused, keys, unused, order, width)
         return keys, order
 
-    element_bytes = dtype.itemsize + 2 * ordered
-    tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, element_bytes, 44, 2048)
-    span = tile.size or _SERIAL_SPAN
-    rows, chunks = size // length, -(-length // span)
-    sizes, numbers = (rows * chunks * tile.lanes, tile.lanes), (length, span, chunks, flip)
-    spread = _kernel(queue, "spread", dtype, tally, tile, ORDER=ordered)
-    if length <= tile.size:
-        kernels.launch(spread, queue, *sizes, source, first, *numbers, 0, unused, keys, unused, order, width)
-        return keys, order
-
-    count = _kernel(queue, "count", dtype, tally, tile, ORDER=ordered)
-    tallies, old_order = new(queue, (rows, 256 * chunks), tally), unused
+    tallies, old_order = new(queue, (size // length, 256 * chunks), counter_for(length)), unused
     for shift in range(0, width, 8):
         if shift:
             spare = (source, old_order) if shift > 8 else targets()
             first, source, old_order, (keys, order) = 0, keys, order, spare
         given = source, first, *numbers, shift
-        with (
-            source._storage.lock
-        ):  # If another thread changed the elements now, they would not fit the tallies.
-            kernels.launch(count, queue, *sizes, *given, tallies)
-            starts = running_sum(tallies, 1, exclusive=True)
-            kernels.launch(spread, queue, *sizes, *given, starts, keys, old_order, order, shift + 8)
+        with source._storage.lock:  # Elements that another thread changed now would not fit the tallies.
+            count(queue, *given, tallies)
+            spread(queue, *given, running_sum(tallies, 1, exclusive=True), keys, old_order, order, shift + 8)
     return keys, order
 
 
@@ -112,10 +118,12 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
 def places_among(ordered: Array, values: Array, ties: int, dtype: DType = INDEX) -> Array:
     """For each value, how many of `ordered` precede it. Of those that equal it, the first `ties` do."""
     queue, common = ordered.queue, fitted(promoted(ordered.dtype, values.dtype), ordered.queue)
-    search, places = _kernel(queue, "search", common, dtype, SEARCH=True), new(queue, values.shape, dtype)
+    search, places = _kernel(queue, common, dtype, "search", SEARCH=True), new(queue, values.shape, dtype)
     among, sought = (tiles.flat(each.astype(common, copy=False)) for each in (ordered, values))
-    tiles.sweep(
-        search, queue, sought.size, among, kernels.start(among), *tiles.steps(among), among.size, ties,
+    if not sought.size:
+        return places
+    tiles.sweeping(search, queue, sought.size)(
+        queue, among, kernels.start(among), *tiles.steps(among), among.size, ties,
         sought, kernels.start(sought), *tiles.steps(sought), sought.size, _keys(common)[1], places,
     )  # fmt: skip
     return places

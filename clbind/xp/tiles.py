@@ -1,20 +1,23 @@
-"""The host's side of tiles.cl: the sizes of tiles, and the numbers by which a kernel finds an element."""
+"""The host's side of tiles.cl: tiles, launches, and the numbers by which kernels find elements."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
+from typing import Any, NamedTuple, TypeVar
 
 from .._api import Buffer, Kernel, Queue
-from .._lowlevel import state_of
+from .._lowlevel import Launcher, state_of
 from ..arrays.array import Array
 from ..arrays.layouts import Shape, packed
+from ..arrays.storage import one_step
 from . import kernels
 from .walks import Axis, merged
 
 AXES = 8
 UNITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "ulong", 16: "uint4"}  # to move elements of any dtype
+_T = TypeVar("_T")
+_MOST_PLANS = 512
 _SWEEP = 8
 _MOST_ITEMS = 17
 _MOST_LOCAL = 44 << 10
@@ -50,7 +53,7 @@ def kernel(
     return kernels.kernel(queue, file, name, _header(tile, preamble), **macros)
 
 
-@lru_cache(256)  # The text is a key of the kernels, so it should be hashed once.
+@lru_cache(256)
 def _header(tile: Tile, preamble: str) -> str:
     sizes = {"LANES": tile.lanes, "ITEMS": tile.items, "LEVELS": tile.lanes.bit_length() - 1, "SWEEP": _SWEEP}
     return "\n".join(
@@ -58,16 +61,61 @@ def _header(tile: Tile, preamble: str) -> str:
     )
 
 
-def launch_items(chosen: Kernel, queue: Queue, count: int, *arguments: Any, most: int = 256) -> None:
-    """Launch whole groups with at least `count` work items."""
-    group = kernels.group_size(queue, most=most)
-    kernels.launch(chosen, queue, count + -count % group, group, *arguments)
+def remembered(plan: Callable[..., _T]) -> Callable[..., _T]:
+    """Keep what a function of a queue and of hashable values returns, for as long as the queue lives."""
+
+    @wraps(plan)
+    def recalled(queue: Queue, *values: Any) -> _T:
+        kept = state_of(queue).attachments
+        known: dict[object, _T] = kept.get(plan) or kept.setdefault(plan, {})
+        if (found := known.get(values)) is None:
+            if len(known) >= _MOST_PLANS:
+                known.clear()
+            found = known[values] = plan(queue, *values)
+        return found
+
+    return recalled
 
 
-def sweep(chosen: Kernel, queue: Queue, count: int, *arguments: Any) -> None:
-    """Launch a kernel that loops over EACH_ELEMENT of `count`."""
-    if count:
-        launch_items(chosen, queue, -(-count // _SWEEP), *arguments)
+class Launch(NamedTuple):
+    """A kernel and its work sizes."""
+
+    launcher: Launcher
+    items: int
+    group: int
+
+    def __call__(self, queue: Queue, *arguments: Any) -> None:
+        """Launch after all earlier uses of the arrays. Each is passed as its whole buffer, with no check."""
+        arrays = {place: each for place, each in enumerate(arguments) if isinstance(each, Array)}
+        parameters: Any = self.launcher.parameters
+        written = [
+            each for place, each in arrays.items() if each._storage.watcher and parameters[place].writes
+        ]
+        for each in written:
+            each._before_assignment()
+        one_step([each._storage for each in arrays.values()], self._send, (queue, [*arguments], arrays))
+        for each in written:
+            each._place.note_write()
+
+    def _send(self, queue: Queue, values: list[Any], arrays: dict[int, Array]) -> None:
+        for place, each in arrays.items():
+            values[place] = each._storage.on(queue)
+        self.launcher.launch(queue, self.items, self.group, None, values, (), False)
+
+
+def in_groups(chosen: Kernel, groups: int, lanes: int) -> Launch:
+    return Launch(state_of(chosen).bind(), groups * lanes, lanes)
+
+
+def for_items(chosen: Kernel, queue: Queue, count: int, most: int = 256) -> Launch:
+    """Whole groups with at least `count` work items."""
+    lanes = kernels.group_size(queue, most=most)
+    return in_groups(chosen, -(-count // lanes), lanes)
+
+
+def sweeping(chosen: Kernel, queue: Queue, count: int) -> Launch:
+    """For a kernel that loops over EACH_ELEMENT of `count`."""
+    return for_items(chosen, queue, -(-count // _SWEEP))
 
 
 def walk(shape: Shape, *strides: Sequence[int]) -> tuple[Shape, ...] | None:

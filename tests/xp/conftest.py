@@ -9,16 +9,16 @@ from clbind.xp import histograms, kernels, scans, sorting, tiles
 
 
 @pytest.fixture(scope="session")
-def watched_queue(device):
+def watched_context(device):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OCLGRIND_DATA_RACES", "1")
-        return device.platform.context(None, [device]).queue(device)
+        return device.platform.context(None, [device])
 
 
 @pytest.fixture
-def queue(watched_queue, device, capfd):
-    yield watched_queue
-    watched_queue.finish()
+def queue(watched_context, device, capfd):
+    yield (queue := watched_context.queue(device))
+    queue.finish()
     if driver_of(device)[0] == "oclgrind":
         assert not [line for line in capfd.readouterr().err.splitlines() if not line.endswith(" generated.")]
 
