@@ -8,7 +8,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = "parts", "launches", "calls", "transfers", "rounds", "completion", "service", "arrays", "xp", "large"
+GROUPS = (
+    "parts",
+    "launches",
+    "calls",
+    "transfers",
+    "rounds",
+    "completion",
+    "service",
+    "arrays",
+    "xp",
+    "svm",
+    "large",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
@@ -24,6 +36,8 @@ with tempfile.TemporaryDirectory() as folder:
         sys.path.append(str(Path(__file__).parent.parent / "tests"))
         os.environ["CLBIND_LIBRARY"] = str(importlib.import_module("driver").build(Path(folder)))
         os.environ["PYOPENCL_NO_CACHE"] = "1"
+        if "svm" in options.groups:
+            importlib.import_module("driver").Control(os.environ["CLBIND_LIBRARY"], watch=False).grow_new()
     harness = importlib.import_module("harness")
     bench = harness.Bench(folder, computes=not options.test_driver)
     print(f"{bench.device.name}, driver {bench.device.driver_version}, {os.cpu_count()} cores, ", end="")

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from support import ROOT, Child, needs_program
 
+import clbind as cl
 from clbind._native import library
 
 PRINTS = {
@@ -17,6 +18,7 @@ PRINTS = {
     "image_service.py asyncio": "right: 20\nrefused: UnidentifiedImageError\n",
     "image_service.py trio": "right: 20\nrefused: UnidentifiedImageError\n",
     "blur_large.py": "[0.0, 0.0, 20.0, 20.0, 20.0, 20.0, 20.0, 0.0, 0.0]",
+    "search_tree.py": "square roots: 0 7 -1 999\n",
     "tune_matmul.py": "is right: True",
     "clblast_gemm.py": "product: True",
     "worker_processes.py": "all squared: True",
@@ -36,6 +38,8 @@ def test_no_example_is_left_out():
 @pytest.mark.parametrize("command", PRINTS)
 def test_example(python, tmp_path, command):
     name, *arguments = command.split()
+    if name == "search_tree.py" and "svm" not in cl.default_queue().device.optional_features:
+        pytest.skip("the device lacks shared virtual memory")
     if "clblast" in name:
         needs_program(ctypes.util.find_library("clblast"), "CLBlast")
         needs_program(library.load() == "libOpenCL.so.1", "a system driver, which CLBlast needs,")

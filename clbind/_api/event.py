@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast, overload
 from .._native import constants as c
 from .._native.errors import error
 from .._native.extension import lib
+from .._native.features import V2_0
 from .._native.info import query, sint, size_t, uint, ulong
 from .._native.numbers import within
 from .._native.states import unwrap
@@ -40,6 +41,12 @@ class Event(Child):
     profiling_command_submit = _stamp(c.PROFILING_COMMAND_SUBMIT, "it went to the device")
     profiling_command_start = _stamp(c.PROFILING_COMMAND_START, "it started")
     profiling_command_end = _stamp(c.PROFILING_COMMAND_END, "it ended")
+
+    @property
+    def profiling_command_complete(self) -> int:
+        """When it and all that its kernel enqueued had ended. It needs OpenCL 2.0."""
+        V2_0.require(self._state.context, "clGetEventProfilingInfo", "the query", c.INVALID_VALUE)
+        return ulong(self.profiling_info(c.PROFILING_COMMAND_COMPLETE))
 
     @property
     def duration(self) -> float:

@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import inspect
 import json
 import os
 import sys
@@ -17,7 +18,7 @@ from .doctor import doctor
 _SUMMARY = (
     "type version driver_version opencl_c_version max_compute_units max_clock_frequency max_work_group_size "
     "max_work_item_sizes global_mem_size max_mem_alloc_size local_mem_size max_constant_buffer_size "
-    "host_unified_memory image_support image2d_max_width image2d_max_height extensions"
+    "host_unified_memory image_support image2d_max_width image2d_max_height optional_features extensions"
 )
 _TYPES = {name: getattr(c, f"DEVICE_TYPE_{name}") for name in ("CPU", "GPU", "ACCELERATOR", "CUSTOM")}
 _QUALIFIERS = {
@@ -33,20 +34,22 @@ _QUALIFIERS = {
 def _getters(owner: Platform | Device) -> dict[str, Any]:
     """Every plain value that the driver answers."""
     values = {}
-    for name, getter in vars(type(owner)).items():
-        if isinstance(getter, property) and not name.startswith("_") and not name.endswith("_ext"):
+    for name, getter in inspect.getmembers_static(type(owner)):
+        if isinstance(getter, property) and name[0] != "_" and name != "id" and not name.endswith("_ext"):
             try:
                 value = getattr(owner, name)
             except OpenCLError:
                 continue
             if value is not None and not isinstance(value, Object):
-                values[name] = value
+                values[name] = value.hex() if isinstance(value, bytes) else value
     return values
 
 
 def _readable(name: str, value: Any) -> object:
     if name == "type":
         return " ".join(kind for kind, bit in _TYPES.items() if value & bit)
+    if name == "optional_features":
+        return " ".join(value) or "none"
     if name.endswith(("mem_size", "alloc_size", "buffer_size")):
         unit = min(max(value.bit_length() - 1, 0) // 10, 3)
         return f"{value} ({value / 1024**unit:.4g} {('B', 'KiB', 'MiB', 'GiB')[unit]})"
@@ -73,6 +76,8 @@ def info(as_json: bool) -> int:
 def _declaration(kernel: Kernel, index: int) -> str:
     type_name, space = kernel.arg_type_name(index), _QUALIFIERS.get(kernel.arg_address_qualifier(index))
     access = None if type_name.endswith("*") else _QUALIFIERS.get(kernel.arg_access_qualifier(index))
+    if kernel.arg_type_qualifier(index) & c.KERNEL_ARG_TYPE_PIPE:
+        type_name = f"pipe {type_name}"
     const = space == "global" and kernel.arg_type_qualifier(index) & c.KERNEL_ARG_TYPE_CONST
     return " ".join(
         filter(None, (access or space, "const" if const else "", type_name, kernel.arg_name(index)))
@@ -82,7 +87,10 @@ def _declaration(kernel: Kernel, index: int) -> str:
 def build(path: Path, options: str) -> int:
     """Build a file, and print its log and its kernels."""
     queue = default_queue()
-    program = queue.context.build_program(path, options)
+    context = queue.context
+    program = context.build_program(
+        context.program_with_il(path) if path.suffix.lower() == ".spv" else path, options
+    )
     if log := program.build_log(queue.device).strip():
         print(log, file=sys.stderr)
     for kernel in (kernels := sorted(program.kernels_in_program(), key=lambda each: each.function_name)):
@@ -143,7 +151,9 @@ def main() -> int:
     commands.add_parser("doctor", help="check the drivers, and run a kernel on each device").set_defaults(
         run=doctor
     )
-    command = commands.add_parser("build", help="build a kernel file, and print its log or its kernels")
+    command = commands.add_parser(
+        "build", help="build a file of OpenCL C or a .spv module, and print its log or its kernels"
+    )
     command.add_argument("path", metavar="FILE", type=Path)
     command.add_argument("--options", default="", help='build options, as in --options="-D N=4"')
     command.set_defaults(run=build)

@@ -53,9 +53,9 @@ def build_fake_glx(folder):
 
 
 class Control:
-    """Steers and observes the driver at `path`, within this process. Calls are counted from now on."""
+    """Steers and observes the driver at `path`, within this process. With `watch`, calls are counted."""
 
-    def __init__(self, path):
+    def __init__(self, path, *, watch=True):
         self._library = ctypes.CDLL(str(path))
         slot, count, text = ctypes.c_int, ctypes.c_uint64, ctypes.c_char_p
         entry_point = self._declare("entry_point", text, slot)
@@ -72,7 +72,8 @@ class Control:
             if name and not name.startswith(b"clGetExtensionFunctionAddress")  # These have no error code.
         }
         self.entry_points = tuple(self._slots)
-        self._declare("watch", None)()
+        if watch:
+            self._declare("watch", None)()
 
     def _declare(self, name, result, *arguments):
         return ctypes.CFUNCTYPE(result, *arguments)((f"test_driver_{name}", self._library))

@@ -11,7 +11,10 @@ static const char *version;
 static Object *allocations[MAX_ALLOCATIONS]; /* guarded by state_lock */
 static size_t allocations_used;
 
-void test_driver_grow_new(bool is_2_2) { is_new = true, version = is_2_2 ? "OpenCL 2.2 clbind" : "OpenCL 3.1 clbind"; }
+void test_driver_grow_new(bool is_2_2) {
+    version = is_2_2 ? "OpenCL 2.2 clbind" : "OpenCL 3.1 clbind";
+    is_new = true;
+}
 
 static cl_int enter_newer(int slot) {
     misuses += !is_new;

@@ -31,6 +31,8 @@ MAY_BE_ABSORBED = {
     "shared_memory": {
         "clSVMAlloc": "it is tried again once dropped memory has been freed",
         "clSVMFree": "it has no result",
+        "clGetEventInfo": "a look at whether a copy's host memory can be let go is made again",
+        "clWaitForEvents": "a look at whether a copy's host memory can be let go is made again",
     },
     "dropped_shared_memory": {
         "clSVMAlloc": "it is tried again once dropped memory has been freed",

@@ -1,11 +1,12 @@
 """Checks that a module's instructions fit together: its layout, its ids, and the types of the common ones.
 
-It is no full validator. It leaves vendors' instructions and the rules of control flow to the driver.
+It is no full validator. It leaves vendors' instructions and dominance to the driver.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 
 from . import grammar as g
 from .reader import Damage, Instruction
@@ -13,9 +14,10 @@ from .reader import Damage, Instruction
 _SHADER, _KERNEL, _KERNEL_MODEL, _OPENCL_MEMORY = 1, 6, 6, 2
 _LANES = 2, 3, 4, 8, 16
 _UNKNOWN = Instruction(0, g.FIRST_EXTENSION, 0, 0, [], "", [])
-_NO_VALUES = g.TYPES | {g.LABEL, g.STRING, g.IMPORT, 73}
+_NO_VALUES = g.TYPES | {g.LABEL, g.STRING, g.IMPORT, g.DECORATION_GROUP}
 _INTEGER_ARITHMETIC = g.numbers("126 128 130 132 134 135 137-139 197-200")
 _REAL_ARITHMETIC = g.numbers("127 129 131 133 136 140 141")
+_CHAINS, _ANY_LANE = g.numbers("65-67 70"), 0xFFFFFFFF
 _SHIFTS, _LOGIC = g.numbers("194-196"), g.numbers("164-168")
 _COMPARISONS = dict.fromkeys(g.numbers("170-179"), (g.INT, g.POINTER)) | dict.fromkeys(
     g.numbers("161-163 180-191"), (g.FLOAT,)
@@ -29,10 +31,6 @@ _CONVERSIONS = {
     120: (g.INT, g.POINTER),
     **dict.fromkeys((121, 122, 123), (g.POINTER, g.POINTER)),
 }
-
-
-def _known(value: int, core: frozenset[int]) -> bool:
-    return value in core or g.FIRST_EXTENSION <= value < 1 << 13
 
 
 class Checker:
@@ -56,6 +54,7 @@ class Checker:
             self._function = function = each if each.opcode == g.FUNCTION else function
             if each.opcode < g.FIRST_EXTENSION and not self._is_sound(each):
                 raise each.damage("has operands that do not fit it")
+        self._check_branches()
 
     def _check_preamble(self) -> None:
         capabilities = {each.operands[0] for each in self.code if each.opcode == g.CAPABILITY}
@@ -64,6 +63,10 @@ class Checker:
             raise Damage("it is a shader for Vulkan or OpenGL, not a module of OpenCL kernels")
         if _KERNEL not in capabilities or models not in ([[1, _OPENCL_MEMORY]], [[2, _OPENCL_MEMORY]]):
             raise Damage("it lacks the Kernel capability or OpenCL's memory model")
+        self._is_extended = any(each.opcode == g.EXTENSION for each in self.code)
+        for each in self.code:
+            if not self._known(each.opcode, g.SHAPES):
+                raise each.damage("is none of OpenCL's, nor of an extension that the module names")
         if not any(each.opcode in (g.FUNCTION, g.VARIABLE) for each in self.code):
             raise Damage("it defines nothing; it may be cut short")
 
@@ -116,6 +119,31 @@ class Checker:
                 ):
                     raise each.damage(f"cannot use the id {word} there")
 
+    def _known(self, value: int, core: Container[int]) -> bool:
+        is_vendors = self._is_extended and g.FIRST_EXTENSION <= value < 2 * g.FIRST_EXTENSION
+        return is_vendors or value in core or value in g.ADOPTED
+
+    def _check_branches(self) -> None:
+        """A phi has one value for each block that branches to its own."""
+        sources: dict[int, set[int]] = defaultdict(set)
+        block, phis = 0, []
+        for each in self.code:
+            block = each.result if each.opcode == g.LABEL else block
+            labels = [word for letter, word in each.references if letter == "l"]
+            if each.opcode == g.PHI:
+                phis.append((each, block, set(labels)))
+            elif each.opcode == g.SWITCH:
+                selector = self._at(self._at(each.operands[0]).type)
+                step = 1 + -(-selector.operands[0] // 32) if selector.opcode == g.INT else 2
+                labels = each.operands[1::step]
+                if (len(each.operands) - 2) % step or {self._at(word).opcode for word in labels} != {g.LABEL}:
+                    raise each.damage("has a case with no label")
+            for label in labels if each.opcode in g.TERMINATORS else ():
+                sources[label].add(block)
+        for phi, block, named in phis:
+            if named != sources[block]:
+                raise phi.damage("does not name the blocks that lead to it")
+
     def _at(self, word: int) -> Instruction:
         return self.defined.get(word, _UNKNOWN)
 
@@ -142,8 +170,9 @@ class Checker:
             return self._is_sound_declaration(each)
         if any(word and self._at(word) is _UNKNOWN for word in (each.type, *types)) or _UNKNOWN in given:
             return True
-        if rule := self._RULES.get(each.opcode):
-            return rule(self, each, types)
+        return self._is_sound_operation(each, types)
+
+    def _is_sound_arithmetic(self, each: Instruction, types: list[int]) -> bool:
         opcode, (element, lanes) = each.opcode, self._element(each.type)
         if opcode in _INTEGER_ARITHMETIC or opcode in _REAL_ARITHMETIC or opcode in _LOGIC:
             wanted = g.BOOL if opcode in _LOGIC else g.FLOAT if opcode in _REAL_ARITHMETIC else g.INT
@@ -168,7 +197,7 @@ class Checker:
         words, kind = each.operands, self._at(each.type)
         match each.opcode:
             case g.CAPABILITY:
-                return _known(words[0], g.CAPABILITIES)
+                return self._known(words[0], g.CAPABILITIES)
             case g.IMPORT:
                 return each.text.startswith(
                     ("OpenCL.std", "OpenCL.DebugInfo.", "SPIRV.debug", "NonSemantic.")
@@ -177,8 +206,9 @@ class Checker:
                 return words[0] == _KERNEL_MODEL and self._at(words[1]).opcode == g.FUNCTION
             case g.DECORATE:
                 least = 3 if words[1] in (g.SPECIAL_ID, g.BUILT_IN, g.PARAMETER_TRAIT, g.LINKAGE) else 2
-                is_whole = _known(words[1], g.DECORATIONS) and len(words) >= least
-                return is_whole and (words[1] != g.BUILT_IN or _known(words[2], g.BUILT_INS))
+                is_whole = self._known(words[1], g.DECORATIONS) and len(words) >= least
+                choices = {g.BUILT_IN: g.BUILT_INS, g.PARAMETER_TRAIT: g.PARAMETER_TRAITS}.get(words[1])
+                return is_whole and (not choices or self._known(words[2], choices))
             case g.INT:
                 return 0 < words[0] <= 1 << 12 and not words[1]
             case g.FLOAT:
@@ -187,7 +217,7 @@ class Checker:
                 lane = self._at(words[0]).opcode
                 return lane in (g.BOOL, g.INT, g.FLOAT, g.POINTER, g.FIRST_EXTENSION) and words[1] in _LANES
             case g.POINTER:
-                return _known(words[0], g.STORAGE_CLASSES)
+                return self._known(words[0], g.STORAGE_CLASSES)
             case g.IMAGE:
                 return words[1] in (0, 1, 2, 5) and max(words[2:]) <= 2
             case g.PIPE:
@@ -196,20 +226,13 @@ class Checker:
                 return self._at(self._at(words[1]).type).opcode in (g.INT, g.FIRST_EXTENSION)
             case g.CONSTANT | g.SPECIAL if kind is not _UNKNOWN:
                 return kind.opcode in (g.INT, g.FLOAT) and len(words) == -(-kind.operands[0] // 32)
-            case 41 | 42 | g.SPECIAL_TRUE | g.SPECIAL_FALSE:
+            case g.TRUE | g.FALSE | g.SPECIAL_TRUE | g.SPECIAL_FALSE:
                 return kind.opcode == g.BOOL
         return True
 
     def _signature(self, function: Instruction) -> list[int]:
         found = self._at(function.operands[1]) if function.opcode == g.FUNCTION else _UNKNOWN
         return found.operands if found.opcode == g.FUNCTION_TYPE else []
-
-    def _extended(self, each: Instruction, types: list[int]) -> bool:
-        library = self._at(each.operands[0])
-        is_known = library.text != "OpenCL.std" or (
-            each.operands[1] in g.OPENCL_FUNCTIONS and each.operands[2:]
-        )
-        return library.opcode == g.IMPORT and bool(is_known)
 
     def _chain(self, each: Instruction, types: list[int]) -> bool:
         kind = self._pointee(types[0])
@@ -220,29 +243,52 @@ class Checker:
         is_vector = self._at(each.type).opcode == g.VECTOR
         return is_vector or (are_whole and kind == self._pointee(each.type) != -1)
 
-    def _extract(self, each: Instruction, types: list[int]) -> bool:
-        kind = types[0]
-        for index in each.operands[1:]:
+    def _part(self, kind: int, indices: list[int]) -> int:
+        for index in indices:
             is_past = (found := self._at(kind)).opcode == g.VECTOR and index >= found.operands[1]
             kind = -1 if is_past else self._member(kind, index)
-        return kind == each.type
+        return kind
 
-    _RULES: dict[int, Callable[[Checker, Instruction, list[int]], bool]] = {  # noqa: RUF012
-        g.EXTENDED: _extended,
-        g.FUNCTION: lambda self, each, _: self._signature(each)[:1] == [each.type],
-        g.CALL: lambda self, each, types: (
-            self._signature(self._at(each.operands[0])) == [each.type, *types[1:]]
-        ),
-        g.RETURN: lambda self, each, _: self._at(self._function.type).opcode == g.VOID,
-        g.RETURN_VALUE: lambda self, each, types: types[0] == self._function.type,
-        g.VARIABLE: lambda self, each, _: (
-            self._at(each.type)[1::3] == (g.POINTER, [each.operands[0], self._pointee(each.type)])
-        ),
-        g.LOAD: lambda self, each, types: self._pointee(types[0]) == each.type,
-        g.STORE: lambda self, each, types: self._pointee(types[0]) == types[1],
-        g.PHI: lambda self, each, types: set(types) <= {each.type},
-        81: _extract,
-        169: lambda self, each, types: self._element(types[0])[0] == g.BOOL and {*types[1:]} == {each.type},
-        250: lambda self, each, types: self._at(types[0]).opcode == g.BOOL,
-        **dict.fromkeys((65, 66, 67, 70), _chain),
-    }
+    def _shuffle(self, each: Instruction, types: list[int]) -> bool:
+        lanes, picks = sum(self._element(kind)[1] for kind in types), each.operands[2:]
+        is_uniform = len({self._member(kind, 0) for kind in (each.type, *types)}) == 1
+        are_within = all(pick < lanes or pick == _ANY_LANE for pick in picks)
+        return is_uniform and are_within and len(picks) == self._element(each.type)[1]
+
+    def _is_sound_operation(self, each: Instruction, types: list[int]) -> bool:
+        """`types` are those of its values."""
+        words, result = each.operands, each.type
+        match each.opcode:
+            case g.EXTENDED:
+                library = self._at(words[0])
+                is_known = library.text != "OpenCL.std" or (words[1] in g.OPENCL_FUNCTIONS and len(words) > 2)
+                return library.opcode == g.IMPORT and is_known
+            case g.FUNCTION:
+                return self._signature(each)[:1] == [result]
+            case g.CALL:
+                return self._signature(self._at(words[0])) == [result, *types[1:]]
+            case g.RETURN:
+                return self._at(self._function.type).opcode == g.VOID
+            case g.RETURN_VALUE:
+                return types[0] == self._function.type
+            case g.VARIABLE:
+                return self._pointee(result) != -1 and self._at(result).operands[0] == words[0]
+            case g.LOAD:
+                return self._pointee(types[0]) == result
+            case g.STORE:
+                return self._pointee(types[0]) == types[1]
+            case g.COPY | g.COPY_SIZED:
+                return -1 not in map(self._pointee, types[:2])
+            case g.PHI:
+                return set(types) <= {result}
+            case g.SHUFFLE:
+                return self._shuffle(each, types)
+            case g.EXTRACT:
+                return self._part(types[0], words[1:]) == result
+            case g.INSERT:
+                return self._part(result, words[2:]) == types[0] and types[1] == result
+            case g.SELECT:
+                return self._element(types[0])[0] == g.BOOL and {*types[1:]} == {result}
+            case g.BRANCH_IF:
+                return self._at(types[0]).opcode == g.BOOL
+        return self._chain(each, types) if each.opcode in _CHAINS else self._is_sound_arithmetic(each, types)

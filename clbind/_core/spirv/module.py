@@ -9,7 +9,7 @@ from ..._native import constants as c
 from ..launch.types import BUILT_IN, QUEUE, SAMPLER, Declared, DeviceType, Field
 from . import grammar as g
 from .checks import Checker
-from .reader import Damage, Instruction, instructions, words_of
+from .reader import Instruction, instructions, words_of
 
 _INTEGERS, _REALS = {8: "char", 16: "short", 32: "int", 64: "long"}, {16: "half", 32: "float", 64: "double"}
 _SPACES = {g.GLOBAL: "global ", g.CONSTANT_SPACE: "constant ", g.LOCAL: "local "}
@@ -147,7 +147,7 @@ class Module:
         if opcode == g.POINTER:
             space, word = _SPACES.get(words[0], ""), words[1]
             if not space and g.BY_VALUE not in traits:
-                raise Damage(f"the kernel's parameter {name} points to neither global nor local memory")
+                word = 0  # It is for a block, which only a kernel can enqueue.
         type_name, laid = self._type_name(word), self._laid.get(word)
         known = laid.kind if laid and (space or not laid.shape) else None
         if space:

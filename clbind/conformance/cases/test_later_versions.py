@@ -84,6 +84,14 @@ def test_timers_share_the_clock_of_profiling(ctx, device):
     assert before <= event.profiling_command_start <= after
 
 
+@pytest.mark.spec("Profiling Operations on Memory Objects and Kernels")
+def test_a_command_completes_no_sooner_than_it_ends(ctx, device, build):
+    need_version(device, 2, 0)
+    queue = ctx.queue(device, cl.QUEUE_PROFILING_ENABLE)
+    (event := build(ADD).kernel("add")(queue, 1, None, ctx.buffer(0, 4), 1)).wait()
+    assert event.profiling_command_complete >= event.profiling_command_end
+
+
 @pytest.mark.spec("Contexts")
 def test_destructor_callbacks_run_newest_first(device):
     need_version(device, 3, 0)

@@ -1,0 +1,232 @@
+"""What clbind adds to shared virtual memory: slices, fills of any dtype, order, and its life."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import anyio
+import numpy as np
+import pytest
+from support import eventually, force_staging, frequent_switches, lasting_kernel, upload
+
+import clbind as cl
+from clbind._core import outliving, svm
+from clbind.conformance.cases.common import ADD
+from clbind.conformance.cases.newer import need
+from clbind.conformance.cases.test_svm import FINE, NODE, WALK, contents, holding
+
+
+@pytest.fixture(autouse=True)
+def has_svm(device):
+    need(device, "svm")
+
+
+@pytest.fixture
+def add(build):
+    return build(ADD).kernel("add")
+
+
+def is_freed(address):
+    return address not in svm._unfreed
+
+
+def survives(address):
+    """Whether memory is still there once the scheduler has dealt with all that was dropped."""
+    gc.collect()
+    for _ in range(3):
+        cl._schedule.scheduler.call(cl._schedule.keepalive.sweep)
+    return not is_freed(address)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [np.s_[1:3], 2, -1, np.s_[2, 1:], np.s_[1, 2, 1:3], ..., np.s_[np.int8(1) :, :], np.s_[3:99], (None, 1)],
+)
+def test_a_slice_is_what_numpy_would_give(queue, index):
+    memory = holding(queue, data := np.arange(60, dtype="i2").reshape(4, 3, 5), 0)
+    assert np.array_equal(contents(queue, memory[index]), data[index])
+    assert memory[index].address - memory.address == data[index].ctypes.data - data.ctypes.data
+
+
+def test_an_empty_slice_marks_a_place(ctx, queue, build):
+    memory, out = ctx.svm(8, "i4"), cl.zeros(queue, 1, "i8")
+    source = "kernel void span(global int *begin, global int *end, global long *out) { *out = end - begin; }"
+    build(source).kernel("span")(queue, 1, None, memory[2:], memory[7:7], out)
+    assert (out.get()[0], memory[8:].address - memory.address) == (5, 32)
+    cl.wait_for_events(
+        queue.fill_svm(memory[:0], 1), queue.copy_svm(b"", memory[:0]), queue.migrate_svm([memory[:0]])
+    )
+
+
+def test_what_it_tells(ctx):
+    memory = ctx.svm((2, 3), ("f4", 4), cl.MEM_READ_ONLY)
+    assert (memory.shape, memory.dtype, memory.nbytes, len(memory)) == ((2, 3, 4), "f4", 96, 2)
+    assert (memory.context, memory.flags, memory.view("u1").shape) == (ctx, cl.MEM_READ_ONLY, (2, 3, 16))
+    assert (memory[:] == memory, memory[:1] == memory, len({memory, memory[...]})) == (True, False, 1)
+    assert "(2, 3, 4) of float32, coarse" in repr(memory)
+
+
+@pytest.mark.parametrize("dtype, value", [
+    ("f8", 1.5), ("c16", 1 + 2j), ("?", True), ("i4,i4,i4", (1, 2, 3)), ("i4,i4,i4", (0, 0, 0)),
+    ("S3", b"ab"), ([("row", "u2", 100)], (range(100),)),
+])  # fmt: skip
+def test_a_fill_takes_any_dtype(queue, dtype, value):
+    memory = holding(queue, expected := np.ones(20_001, dtype), 0)
+    queue.fill_svm(memory[1:-2], value)
+    expected[1:-2] = value
+    assert np.array_equal(contents(queue, memory), expected)
+
+
+def test_host_memory_of_every_kind(ctx, queue):
+    memory, data = ctx.svm((2, 2), "i4"), bytearray(1)
+    queue.copy_svm(np.array([[1, 3], [2, 4]], ">i4").T, memory)
+    queue.copy_svm(memory, data).wait()
+    assert data == np.int32([1, 2, 3, 4]).tobytes()
+    with queue.map_buffer(buffer := ctx.buffer(0, 16)) as mapped:
+        queue.copy_svm(memory, mapped.array(), event=False)
+    with queue.map_buffer(buffer) as mapped:
+        assert mapped[:] == data
+
+
+def test_a_mapping_has_the_shape_and_dtype(ctx, queue):
+    with queue.map_svm(ctx.svm((4, 6), "f4")[1:3]) as mapped:
+        assert (mapped.array().shape, mapped.array().dtype, mapped.size) == ((2, 6), "f4", 48)
+        assert (mapped.array("u1").shape, mapped.array("i4", (3, 4)).shape) == ((48,), (3, 4))
+
+
+def test_parts_can_be_mapped_together(queue):
+    memory = holding(queue, np.arange(8, dtype="i4"), 0)
+    with queue.map_svm(memory[:4]) as low, queue.map_svm(memory[4:]) as high:
+        low.array()[:] += high.array()
+        high.array()[:] = 0
+    with queue.map_svm(memory, True, cl.MAP_READ) as one, queue.map_svm(memory, True, cl.MAP_READ) as two:
+        assert one.array().tolist() == two.array().tolist() == [4, 6, 8, 10, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_commands_see_what_earlier_ones_wrote_on_the_host(ctx, queue, staged):
+    queue, middle, last = force_staging(queue) if staged else queue, np.zeros(999, "i4"), np.zeros(999, "i4")
+    first, memory, target = upload(ctx, np.arange(999, dtype="i4")), ctx.svm(999, "i4"), ctx.buffer(0, 3996)
+    with lasting_kernel(queue) as launch:
+        running = launch()
+        queue.read_buffer(first, False, 0, 3996, middle)
+        queue.copy_svm(middle, memory)
+        queue.copy_svm(memory, last)
+        queue.write_buffer(target, False, 0, last)
+        assert running.command_execution_status > 0  # None of them blocked.
+    queue.read_buffer(target, True, 0, 3996, found := np.zeros(999, "i4"))
+    assert found.tolist() == list(range(999))
+
+
+@pytest.mark.anyio
+async def test_everything_can_be_awaited(ctx, queue, add):
+    memory, gate = ctx.svm(4, "i4"), ctx.user_event()
+    queue.fill_svm(memory, 1, gate)
+    add(queue, 4, None, memory, 2)
+    mapped = queue.map_svm(memory, False)
+    assert mapped.ptr == memory.address
+    with anyio.move_on_after(0.01):
+        await mapped
+    gate.set_status(cl.COMPLETE)
+    assert (await mapped).array().tolist() == [3] * 4
+    await mapped.unmap()
+    await queue.migrate_svm([memory])
+    await queue.copy_svm(memory, found := np.zeros(4, "i4"))
+    assert found.tolist() == [3] * 4
+
+
+def test_setf_and_clones(queue, add):
+    memory = holding(queue, np.zeros(4, "i4"), 0)
+    for _ in range(2):  # The second time, the check is remembered.
+        add.setf("mi", memory[1:], 1)
+    queue.nd_range_kernel(add, None, 3)
+    (clone := add.clone()).set_int(1, 10)
+    queue.nd_range_kernel(clone, None, 2)
+    queue.nd_range_kernel(add, None, 1)
+    assert contents(queue, memory).tolist() == [0, 12, 11, 1]
+
+
+def test_memory_is_freed_with_its_last_holder(ctx, queue):
+    address = (memory := ctx.svm(8, "i4")).address
+    part, mapped = memory[2:], queue.map_svm(memory[:2])
+    memory.release()
+    assert survives(address)
+    del part
+    view = mapped.array()
+    del mapped
+    assert survives(address)
+    del view
+    eventually(lambda: is_freed(address))
+
+
+def test_a_view_of_fine_memory_keeps_it(ctx, device):
+    need(device, "fine_grained_svm")
+    view = np.asarray(ctx.svm(1 << 20, "i4", FINE))[:4]
+    address = view.ctypes.data
+    assert survives(address)
+    del view
+    eventually(lambda: is_freed(address))
+
+
+@pytest.mark.parametrize("command", ["launch", "fill", "copy", "upload", "held", "dropped queue"])
+def test_a_command_keeps_dropped_memory(ctx, device, add, command):
+    queue, gate = ctx.queue(device), ctx.user_event()
+    address = (memory := ctx.svm(1 << 20, "i4")).address
+    with lasting_kernel(queue) as launch:
+        launch()
+        if command == "fill":
+            queue.fill_svm(memory, 1, event=False)
+        elif command in ("copy", "upload"):
+            queue.copy_svm(memory[:9] if command == "copy" else bytes(36), memory[9:18], event=False)
+        else:
+            add(queue, 1 << 20, None, memory, 1, wait=[gate] * (command == "held"), event=False)
+        del memory, launch
+        if command == "dropped queue":
+            del queue
+        assert survives(address)
+        gate.set_status(cl.COMPLETE)
+        assert survives(address)
+    eventually(lambda: is_freed(address))
+
+
+def test_a_held_launch_keeps_the_pointers_that_it_had(ctx, queue, build):
+    last = holding(queue, np.array([(0, 2)], NODE), 0)
+    first, total = holding(queue, np.array([(address := last.address, 1)], NODE), 0), ctx.svm(1, "i8")
+    (walk := build(WALK).kernel("walk")).set_svm_pointers([last])
+    del last
+    walk.clone()(queue, 1, None, first, total, wait=(gate := ctx.user_event()))
+    walk.set_svm_pointers([])
+    assert survives(address)
+    gate.set_status(cl.COMPLETE)
+    assert contents(queue, total).tolist() == [12]
+    eventually(lambda: is_freed(address))
+
+
+def test_threads_allocate_launch_and_drop(ctx, device, add):
+    def work(seed):
+        queue = ctx.queue(device)
+        for amount in range(seed, seed + 30):
+            queue.fill_svm(memory := ctx.svm(1 << 16, "i4"), 1)
+            add(queue, 1 << 16, None, memory, amount)
+            if amount % 3 == 0:
+                assert contents(queue, memory[-1:]).tolist() == [amount + 1]
+
+    outliving.reclaim()
+    before = set(svm._unfreed)
+    with frequent_switches(), ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    eventually(lambda: set(svm._unfreed) <= before)
+
+
+def test_the_exit_spares_memory_that_is_in_use(device, child):
+    need(device, "fine_grained_svm")
+    result = child(f"""
+        class Reader:
+            def __del__(self):
+                print(self.view[-1])
+        reader = Reader()
+        reader.view = ctx.svm(1 << 22, "i4", {FINE}).array
+        reader.view[:] = 7
+        ctx.build_program({ADD!r}).kernel("add")(queue, 1 << 22, None, ctx.svm(1 << 22, "i4"), 1)
+        mapped = queue.map_svm(ctx.svm(4, "i4"), False)
+    """)
+    assert (result.stdout, result.stderr) == ("7\n", "")
