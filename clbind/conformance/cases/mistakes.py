@@ -101,7 +101,8 @@ for name, parameters in ((name.removeprefix("cl"), parameters) for name, paramet
 # Platforms, devices, contexts and queues
 each_of("GetPlatformIDs", cl.INVALID_VALUE, num_entries=0, platforms=None)
 each_of("GetDeviceIDs", cl.INVALID_VALUE, num_entries=0, devices=None)
-refuses("GetDeviceIDs CreateContextFromType", cl.INVALID_DEVICE_TYPE, device_type=0)
+for kind in 0, UNKNOWN_BIT:
+    refuses("GetDeviceIDs CreateContextFromType", cl.INVALID_DEVICE_TYPE, device_type=kind)
 refuses("GetDeviceIDs CreateContextFromType", cl.DEVICE_NOT_FOUND, "absent type", device_type=only(
     lambda raw: not raw.about.platform.devices(cl.DEVICE_TYPE_CUSTOM), "there is a custom device",
     cl.DEVICE_TYPE_CUSTOM))

@@ -60,7 +60,7 @@ def test_image_reports_its_pitches(ctx, shape):
 def test_read_a_region(ctx, queue, shape):
     model, found = shape.pixels(), bytearray()
     queue.read_image(shape.image(ctx, model), False, *shape.origin, *shape.part, 0, 0, found).wait()
-    assert found == model[box(shape.origin, shape.part)].tobytes()
+    same(found, model[box(shape.origin, shape.part)].ravel(), "bytes")
 
 
 @shapes()
@@ -121,7 +121,7 @@ def test_copy_a_region_to_a_buffer(ctx, queue, shape):
     expected = pixels[box(shape.origin, shape.part)].tobytes()
     buffer = upload(ctx, bytes(len(expected) + 20))
     queue.copy_image_to_buffer(shape.image(ctx, pixels), buffer, *shape.origin, *shape.part, 16)
-    assert download(queue, buffer).tobytes() == bytes(16) + expected + bytes(4)
+    same(download(queue, buffer), list(bytes(16) + expected + bytes(4)), "bytes")
 
 
 @shapes()

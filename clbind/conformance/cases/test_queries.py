@@ -10,7 +10,7 @@ import clbind as cl
 
 from ..._lowlevel import ffi
 from .calls import SECTIONS, about, resolve, with_images
-from .common import ADD, RGBA8
+from .common import ADD, RGBA8, same
 from .raw import code_name
 from .scene import DEPTH, HEIGHT, POINTER, SIZE, SOURCE, WIDTH
 
@@ -199,7 +199,8 @@ def test_list_stays_within_its_room(raw, function, owners, size):
     assert (count[0], whole.any(axis=1).tolist()) == (total, [True] * total + [False])
     assert len(np.unique(whole[:-1], axis=0)) == total, "the number of different entries"
     question(1, first, None)
-    assert (first[0].tolist(), np.count_nonzero(first[1:])) == (whole[0].tolist(), 0)
+    whole[1:] = 0
+    same(first, whole, "bytes, given room for one entry,")
 
 
 # Each kind's name in the functions and in the query, and a way to make one.
