@@ -61,8 +61,12 @@ class Run:
     complete: bool = False  # whether every chosen case has run
 
     @property
+    def driver(self) -> str:
+        return f"{self.platform} {self.driver_version.removeprefix(self.platform).strip()}"
+
+    @property
     def title(self) -> str:
-        return f"{self.platform} {self.driver_version}: {self.device}"
+        return f"{self.driver}: {self.device}"
 
     @property
     def faults(self) -> list[Result]:
@@ -77,7 +81,8 @@ class Run:
 
     def summary(self, feature: str | None = None) -> str:
         counts = self.counts(feature)
-        return ", ".join(f"{counts[each]} {each}" for each in (*OUTCOMES, "worked around") if counts[each])
+        text = ", ".join(f"{counts[each]} {each}" for each in OUTCOMES if counts[each])
+        return f"{text} ({hidden} worked around)" if (hidden := counts["worked around"]) else text
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
