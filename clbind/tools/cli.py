@@ -108,7 +108,8 @@ def conformance(**options: Any) -> int:
 
         from ..conformance.command import Command
     except ModuleNotFoundError as missing:
-        print(f'clbind: the suite needs {missing.name}: pip install "clbind[conformance]"', file=sys.stderr)
+        advice = "install clbind[conformance] (pip install '.[conformance]' in its checkout)"
+        print(f"clbind: the suite needs {missing.name}: {advice}", file=sys.stderr)
         return 2
     return Command(**options).run()
 

@@ -19,12 +19,11 @@ TYPES = {
 }  # fmt: skip
 SOURCE = f"""
 kernel void where(global uint *out, uint count) {{
-    size_t index = 0;
-    for (int axis = 2; axis >= 0; axis--)
-        index = index * get_global_size(axis) + get_global_id(axis) - get_global_offset(axis);
+    #define PLACE(axis) (get_global_id(axis) - get_global_offset(axis))
+    size_t index = PLACE(0) + get_global_size(0) * (PLACE(1) + get_global_size(1) * PLACE(2));
     if (index >= count) return;
     out += index * {3 * len(FIELDS) + 1};
-    for (int axis = 0; axis < 3; axis++) {{ {" ".join(f"*out++ = get_{each}(axis);" for each in FIELDS)} }}
+    {" ".join(f"*out++ = get_{each}({axis});" for axis in range(3) for each in FIELDS)}
     *out = get_work_dim();
 }}
 kernel void mark(global uchar *out, uint count) {{ if (get_global_id(0) < count) out[get_global_id(0)]++; }}
