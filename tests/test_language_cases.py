@@ -65,7 +65,7 @@ FAULTS = [
     ("integer", "mul_hi-long", replaced("mul_hi", "long", 2, "r += y & (x >> 63)", [2])),
     ("relational", "isnotequal-float", macro("isnotequal", "islessgreater")),
     ("conversions", "convert_float-int", macro("convert_float4_rtz", "convert_float4_rte")),
-    ("conversions", "convert_uchar_sat-short", macro("convert_uchar3_sat_rtp", "convert_uchar3")),
+    ("conversions", "convert_uchar_sat-short", macro("convert_uchar3_sat", "convert_uchar3")),
     ("vectors", "shuffle2-int", macro("shuffle2(x, y, mask)", "shuffle(x, mask)")),
     ("vectors", "float", macro("M_LN2_F", "0.693147f")),
     ("load_store", "vload-int", macro("vload3(offset, p)", "vload4(offset, p).xyz")),

@@ -45,20 +45,23 @@ def operands(source, target):
 
 
 def conversions(source, target):
-    """Without saturation and with it. Each case has every rounding mode."""
-    make, calls = partial(operands, source, target), {}
+    """Without saturation and with it. Between integers the rounding modes do nothing, and come apart."""
+    make, idle = partial(operands, source, target), []
     for suffix in ("",) if target in REALS else ("", "_sat"):
-        calls[suffix] = []
-        for mode in MODES:
-            if target in REALS:
-                reference = partial(to_real, target, mode)
-            elif source in REALS or not mode:  # Between integers, one reference serves every mode.
-                reference = partial(to_integer, target, bool(suffix), mode)
-            calls[suffix] += lanewise(f"convert_{target}#{suffix}{mode}(x)", 1, target, reference)
-    calls[""] += lanewise(f"({target})x", 1, target, calls[""][0].reference, widths=[1])
-    for suffix, each in calls.items():
-        case = case_of(f"convert_{target}{suffix}-{source}", [source], each, make)
+        true = partial(to_real, target) if target in REALS else partial(to_integer, target, bool(suffix))
+        default = partial(true, "")
+        calls = lanewise(f"convert_{target}#{suffix}(x)", 1, target, default)
+        calls += [] if suffix else lanewise(f"({target})x", 1, target, default, widths=[1])
+        for mode in MODES[1:]:
+            expression = f"convert_{target}#{suffix}{mode}(x)"
+            if source in REALS or target in REALS:
+                calls += lanewise(expression, 1, target, partial(true, mode))
+            else:
+                idle += lanewise(expression, 1, target, default)
+        case = case_of(f"convert_{target}{suffix}-{source}", [source], calls, make)
         yield from apart(case, "nan", np.isnan) if suffix and source in REALS else [case]
+    if idle:
+        yield case_of(f"convert_{target}-{source}-rounding", [source], idle, make)
 
 
 @pytest.mark.spec("Explicit Conversions")
