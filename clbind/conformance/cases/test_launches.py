@@ -99,6 +99,17 @@ def test_each_work_item_runs_once(raw, program, size, group):
     same(raw.download(out), np.arange(size + 64) < size, "counts")
 
 
+def test_axis_may_be_a_variable(raw):
+    source = "kernel void ask(global uint *out, uint a) { out[get_global_id(a)] = 1 + get_group_id(a); }"
+    out = raw.upload(np.zeros(4, "u4"))
+    raw.wait(
+        launch(
+            raw, raw.new_kernel("ask", handle(out), np.uint32(1), program=raw.built(source)), [1, 4], [1, 2]
+        )
+    )
+    same(raw.download(out, "u4"), [1, 1, 2, 2])
+
+
 def test_offset_beyond_32_bits(raw, program):
     if raw.about.address_bits < 64 or POINTER < 8:
         pytest.skip("the device has 32-bit addresses")
