@@ -8,7 +8,8 @@ from ._core.includes import Includes
 from ._core.launch.geometry import TASK, work_size
 from ._core.launch.kernel import KernelState
 from ._core.launch.launcher import Launcher, as_events
-from ._core.launch.parameters import BufferPointer, DeviceArray, ImageParameter
+from ._core.launch.objects import ImageParameter
+from ._core.launch.parameters import BufferPointer, DeviceArray
 from ._core.launch.types import BUILT_IN, SCALAR_CODES, DeviceType, built_in
 from ._core.memory import ACCESS_BITS, BufferState
 from ._core.pinned import page_locked

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .._api import Buffer, Device, Image, OpenCLError, Sampler
+from .._api import SVM, Buffer, Device, Image, OpenCLError, Sampler
 from .._lowlevel import Includes, checked_options, state_of
 from .._lowlevel import constants as c
 from ..arrays.array import Array
@@ -22,7 +22,7 @@ from .patterns import Candidate
 
 def shape_of(value: object) -> object:
     """The dimensions of device memory, or `None` for any other argument."""
-    if isinstance(value, Array):
+    if isinstance(value, Array | SVM):
         return value.shape, value.dtype
     if isinstance(value, Image):
         return state_of(value).lengths, value.format
@@ -32,7 +32,7 @@ def shape_of(value: object) -> object:
 def _argument(value: Any) -> object:
     if isinstance(value, Array):  # A partial view is copied at each launch.
         return shape_of(value), value.strides
-    if isinstance(value, Buffer | Image):
+    if isinstance(value, Buffer | Image | SVM):
         return "memory", shape_of(value)
     if isinstance(value, Sampler):
         return value.normalized_coords, value.addressing_mode, value.filter_mode

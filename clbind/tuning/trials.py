@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._api import Buffer, Event, Image, Kernel, Queue
+from .._api import SVM, Buffer, Event, Image, Kernel, Queue
 from .._lowlevel import EventState, recorders, state_of, wrap
 from .._lowlevel import constants as c
 from ..arrays.array import Array
@@ -21,6 +21,9 @@ def _saved(queue: Queue, value: object) -> Callable[[], object] | None:
         copy = queue.context.buffer(c.MEM_READ_WRITE, value.size)
         queue.copy_buffer(value, copy, 0, 0, value.size)
         return partial(queue.copy_buffer, copy, value, 0, 0, value.size)
+    if isinstance(value, SVM) and value.nbytes:
+        queue.copy_svm(value, spare := queue.context.svm(value.nbytes, "u1"))
+        return partial(queue.copy_svm, spare, value)
     if isinstance(value, Image):
         width, height, depth = state_of(value).lengths
         copy = queue.context.buffer(c.MEM_READ_WRITE, width * height * depth * value.element_size)

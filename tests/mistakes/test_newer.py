@@ -15,6 +15,8 @@ LATER = """
 kernel void piped(write_only pipe int out, read_only pipe int in) {
     int x; read_pipe(in, &x); write_pipe(out, &x);
 }
+typedef struct { int a[200]; } big;
+kernel void bulky(write_only pipe big out) { big x = {0}; write_pipe(out, &x); }
 kernel void queued(global int *out, queue_t queue) {
     enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1), ^{ *out = 7; });
 }
@@ -110,6 +112,7 @@ OBJECTS = {
     "kernel('piped')(queue, 1, None, pipe, pipe)": ("INVALID_KERNEL_ARGS", "same pipe"),
     "kernel('piped')(queue, 1, None, pipe, ctx.pipe(0, 2, 4))": ("INVALID_ARG_VALUE", "4 bytes"),
     "kernel('piped')(queue, 1, None, pipe, rig.other.pipe(0, 4, 4))": ("INVALID_CONTEXT", "another context"),
+    "kernel('bulky')(queue, 1, None, pipe)": ("INVALID_ARG_VALUE", "800 bytes"),
     "kernel('queued')(queue, 1, None, rig.data, queue)": ("INVALID_DEVICE_QUEUE", "QUEUE_ON_DEVICE"),
     "kernel('queued')(queue, 1, None, rig.data, None)": ("INVALID_DEVICE_QUEUE", "QUEUE_ON_DEVICE"),
     "kernel('deep')(queue, 1, None, rig.data, rig.image())": ("INVALID_MEM_OBJECT", "depth image"),

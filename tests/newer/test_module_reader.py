@@ -32,6 +32,18 @@ def test_structs_are_laid_out_as_opencl_c_does():
     assert (either.size, either.keyword) == (4, "union")
 
 
+@pytest.mark.parametrize("options", ["-O0", "-O2"])
+def test_a_pipes_packets_are_measured(options):
+    source = """void pass(read_only pipe short3 in) { short3 x; read_pipe(in, &x); }
+        kernel void k(read_only pipe short3 a, write_only pipe int b, read_only pipe int unused) {
+            pass(a);
+            int x = 1;
+            write_pipe(b, reserve_write_pipe(b, 1), 0, &x);
+        }"""
+    arguments = Module(spirv_of(source, f"{options} -cl-std=CL2.0")).kernels["k"]
+    assert [kind and kind.size for _, kind in arguments] == [8, 4, None]
+
+
 def test_either_byte_order_is_read():
     (words := array("I", adding_module())).byteswap()
     assert Module(words.tobytes()).data == adding_module()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import numpy as np
 import pytest
+from core.stepping import interrupt_everywhere
 from support import eventually, force_staging, frequent_switches, lasting_kernel, upload
 
 import clbind as cl
@@ -199,6 +200,74 @@ def test_a_held_launch_keeps_the_pointers_that_it_had(ctx, queue, build):
     gate.set_status(cl.COMPLETE)
     assert contents(queue, total).tolist() == [12]
     eventually(lambda: is_freed(address))
+
+
+def test_a_finaliser_in_a_cycle_may_still_use_it(ctx, device):
+    found = []
+
+    class Owner:
+        def __del__(self):
+            found.extend(contents(self.queue, self.memory))
+
+    owner = Owner()
+    owner.queue, owner.itself = ctx.queue(device), owner
+    owner.memory = holding(owner.queue, np.full(1 << 22, 7, "i4"), 0)[-1:]
+    address = owner.memory._state.root
+    del owner
+    gc.collect()
+    assert found == [7]
+    eventually(lambda: is_freed(address))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_out_of_order_and_shared_queues(ctx, device, add, shared):
+    queue, gate = (
+        ctx.queue(device, device.properties & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+        ctx.user_event(),
+    )
+    assert not shared or queue.id
+    address, found = (memory := ctx.svm(1 << 22, "i4")).address, np.zeros(2, "i4")
+    added = add(queue, 1 << 22, None, memory, 2, wait=queue.fill_svm(memory, 1, gate))
+    copied = queue.copy_svm(memory[-2:], found, added)
+    mapped = queue.map_svm(memory[:2], False, cl.MAP_READ, added)
+    del memory
+    gate.set_status(cl.COMPLETE)
+    copied.wait()
+    assert found.tolist() == mapped.array().tolist() == [3, 3]
+    del mapped
+    eventually(lambda: is_freed(address))
+
+
+def test_an_interrupt_at_any_line_leaves_the_memory_usable(queue, add):
+    def scenario():
+        memory = holding(queue, np.zeros(4, "i4"), 0)
+        mappings = []
+
+        def call():
+            queue.fill_svm(queue.context.svm(3, "i4"), 1)
+            queue.copy_svm(np.ones(2, "i4"), memory[2:])
+            mappings.append(queue.map_svm(memory))
+            mappings[0].unmap()
+
+        def check():
+            queue.finish(20)
+            if mappings and mappings[0].mapped:
+                mappings[0].unmap()
+            queue.fill_svm(memory, 5)
+            add(queue, 4, None, memory, 1)
+            assert contents(queue, memory).tolist() == [6] * 4
+
+        return call, check
+
+    assert {"svm.py", "svm_commands.py", "mapping.py"} <= interrupt_everywhere(scenario)
+
+
+def test_tuning_puts_it_back(queue, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    memory = holding(queue, np.zeros(8, "i4"), 0)
+    tuned = cl.tune(queue, [cl.Pattern("plain", ADD, "add", sizes=lambda: (8, None))], (memory, 1))
+    tuned(queue, memory, 1)
+    assert contents(queue, memory).tolist() == [1] * 8
 
 
 def test_threads_allocate_launch_and_drop(ctx, device, add):

@@ -22,7 +22,7 @@ _own_kernel = owner(lib.clReleaseKernel)  # with no delay, since a kernel stands
 
 
 def question_of(each: Declared) -> Question:
-    return Question(each.subject, each.access) if each.has_access else Question(each.subject)
+    return Question(each.subject, each.access) if each.is_image else Question(each.subject)
 
 
 def answers_of(each: Declared) -> dict[int, bytes]:

@@ -15,7 +15,6 @@ from ..._native.extension import ffi
 from ..._native.numbers import SIZE_MAX, unsigned, within, wrapped
 from ..._native.states import foreign, state_or_none, unwrap
 from ..._schedule.context import ContextState
-from ..image import ImageState
 from ..memory import HANDLE_SIZE, BufferState, MemoryState, pack_handle
 from ..svm import SVMState
 from .types import BUILT_IN, SCALAR_CODES, DeviceType, Field
@@ -397,39 +396,6 @@ class BufferPointer(ObjectParameter):
                 pointee.check_fields(memory.dtype, self.label)
         self.fits.add(memory.fit)
         return memory
-
-
-class ImageParameter(ObjectParameter):
-    """An image of one type."""
-
-    letters, noun = "m", "image"
-
-    def __init__(self, label: str, context: ContextState, type_name: str = "", access: int = 0) -> None:
-        super().__init__(label, context)
-        self.access, self.is_depth = access, "_depth" in type_name
-        self.type_name = type_name.replace("_depth", "").replace("_msaa", "")
-        self.fragile = self.type_name in ("", "image1d_buffer_t")
-        self.writes = access in (c.KERNEL_ARG_ACCESS_WRITE_ONLY, c.KERNEL_ARG_ACCESS_READ_WRITE)
-        self.forbidden = {
-            c.KERNEL_ARG_ACCESS_READ_ONLY: c.MEM_WRITE_ONLY,
-            c.KERNEL_ARG_ACCESS_WRITE_ONLY: c.MEM_READ_ONLY,
-            c.KERNEL_ARG_ACCESS_READ_WRITE: c.MEM_READ_ONLY | c.MEM_WRITE_ONLY,
-        }.get(access, 0)
-
-    def state_of(self, value: Any) -> ImageState:
-        if value is None:
-            raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} cannot be None")
-        image: ImageState = self._member(value, ImageState)
-        if self.type_name not in ("", image.kind.declared_as):
-            raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} cannot be {value!r}")
-        if self.is_depth and image.format[0] != c.DEPTH:
-            raise error(ROUTINE, c.INVALID_MEM_OBJECT, f"{self.label} needs a depth image, not {value!r}")
-        if image.host_address:
-            self._check_alignment(image, image.element_size & -image.element_size)
-        if image.flags & self.forbidden:
-            cause = f"the access of {self.label} contradicts the flags {image.flags:#x} of {value!r}"
-            raise error(ROUTINE, c.INVALID_ARG_VALUE, cause)
-        return image
 
 
 class Undeclared(_Bytes):

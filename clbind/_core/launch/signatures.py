@@ -15,10 +15,10 @@ from ..._schedule.context import ContextState
 from ..program import ProgramState
 from . import declarations
 from .geometry import Limits
-from .objects import PipeParameter, QueueParameter, SamplerParameter, Unusable
-from .parameters import BufferPointer, ImageParameter, LocalPointer, Parameter, Undeclared, by_value
+from .objects import ImageParameter, PipeParameter, QueueParameter, SamplerParameter, Unusable
+from .parameters import BufferPointer, LocalPointer, Parameter, Undeclared, by_value
 from .settling import Settled
-from .types import BUILT_IN, QUEUE, SAMPLER, Declared, DeviceType, built_in
+from .types import BUILT_IN, QUEUE, SAMPLER, Declared, DeviceType
 
 _HEAP_ALIGNMENT = 16
 
@@ -57,8 +57,7 @@ def _declared(each: Declared, kind: DeviceType | None, position: str, program: P
     prefix = "pipe " if each.is_pipe else "" if each.has_access else each.space
     label = f"{position} ({prefix}{each.type_name} {each.name})"
     if each.is_pipe:
-        packet = built_in(each.type_name)
-        return PipeParameter(label, context, packet.size if packet else 0, each.access)
+        return PipeParameter(label, context, kind.size if kind else 0, each.access)
     if each.has_access:
         return ImageParameter(label, context, kind.scalar if kind else "", each.access)
     if each.space == "local ":

@@ -158,9 +158,13 @@ class Declared(NamedTuple):
         )
 
     @property
+    def is_image(self) -> bool:
+        return self.has_access and not self.is_pipe
+
+    @property
     def subject(self) -> str:
-        """The type that values are checked against, if it has a name: for a pointer, its elements' type."""
-        if self.is_pipe or self.space == "local ":
+        """The type that values are checked against, if it has a name: for a pointer or a pipe, its items'."""
+        if self.space == "local ":
             return ""
         name = self.type_name.removesuffix("*")
         if self.space and not self.has_access and name == self.type_name:
@@ -171,7 +175,7 @@ class Declared(NamedTuple):
     def built_in_type(self, address_bits: int) -> DeviceType | None:
         """The subject, unless the program defines it."""
         name = self.subject
-        if self.has_access:
+        if self.is_image:
             return DeviceType(0, 0, name) if re.fullmatch(r"image[123]d(_[a-z]+)*_t", name) else None
         if name == "flag":  # Only atomic_flag is built in.
             return None

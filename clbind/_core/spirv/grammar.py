@@ -33,6 +33,7 @@ def numbers(text: str) -> frozenset[int]:
 
 
 TYPES = numbers("19-23 25-28 30-38 322 327")
+PIPE_TRANSFERS = numbers("274-277")
 TERMINATORS = numbers("249-251 253-255")
 # Those that stand outside functions, and those that may stand anywhere.
 DECLARATIONS = TYPES | numbers("2-7 10-11 14-17 39 41-46 48-52 71-75 323 330-332")

@@ -9,6 +9,7 @@ from ..._native import constants as c
 from ..launch.types import BUILT_IN, QUEUE, SAMPLER, Declared, DeviceType, Field
 from . import grammar as g
 from .checks import Checker
+from .packets import packet_sizes
 from .reader import Instruction, instructions, words_of
 
 _INTEGERS, _REALS = {8: "char", 16: "short", 32: "int", 64: "long"}, {16: "half", 32: "float", 64: "double"}
@@ -59,7 +60,7 @@ class Module:
             for mark in self._marks[each.result]
             if mark[0] == g.SPECIAL_ID
         }
-        del self._defined, self._names, self._marks, self._laid
+        del self._defined, self._names, self._marks, self._laid, self._packets
 
     def _lay_out(self, each: Instruction) -> _Laid | None:
         words = each.operands
@@ -113,6 +114,7 @@ class Module:
             signature = self._defined.get((function := self._defined[result]).operands[1])
             if signature and signature.operands[1:] != [each.type for each in given]:
                 raise function.damage("has other parameters than its type")
+        self._packets = packet_sizes(code, self._defined, parameters)
         entries = {each.text: each.operands[1] for each in code if each.opcode == g.ENTRY_POINT}
         arguments = {
             result: [self._argument(each, index) for index, each in enumerate(parameters[result])]
@@ -137,9 +139,10 @@ class Module:
             kind = f"image{_DIMENSIONS[dimensions]}{'_array' * is_array}{'_depth' * (is_depth == 1)}_t"
             access = c.KERNEL_ARG_ACCESS_READ_ONLY + sum(words[7:8])
             return Argument(Declared(name, kind, "global ", access, 0), DeviceType(0, 0, kind))
-        if opcode == g.PIPE:  # Only its reads and writes tell the size of a packet.
+        if opcode == g.PIPE:
+            packet = DeviceType(size, 1) if (size := self._packets.get(parameter.result)) else None
             access = c.KERNEL_ARG_ACCESS_READ_ONLY + words[0]
-            return Argument(Declared(name, "void", "global ", access, c.KERNEL_ARG_TYPE_PIPE), None)
+            return Argument(Declared(name, "void", "global ", access, c.KERNEL_ARG_TYPE_PIPE), packet)
         if opaque := {g.SAMPLER: SAMPLER, g.QUEUE: QUEUE}.get(opcode):
             return Argument(Declared(name, opaque.scalar, "", _NO_ACCESS, 0), opaque)
 
