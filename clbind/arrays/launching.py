@@ -154,13 +154,14 @@ def launch_with_arrays(
     launch, storages, parameters = _with_buffers, {}, launcher.parameters
     for index, value in enumerate(values):
         if isinstance(value, DeviceArray):
-            if not isinstance(parameters[index], BufferPointer):
-                raise TypeError(f"{parameters[index].label} is no buffer, so it cannot take {value!r}")
-            parameters[index].convert(value)
-            if open_tapes and _writes(parameters[index], value):
-                before_change(values[index])
-            storage = storages[index] = values[index]._storage
-            if not (values[index]._whole and storage.nbytes):
+            array, parameter = values[index], parameters[index]
+            if not isinstance(parameter, BufferPointer):
+                raise TypeError(f"{parameter.label} is no buffer, so it cannot take {array!r}")
+            check(array, parameter)
+            if open_tapes and _writes(parameter, array):
+                before_change(array)
+            storage = storages[index] = array._storage
+            if not (array._whole and storage.nbytes):
                 launch = _with_views
     done = one_step([*storages.values()], launch, (launcher, queue, sizes, values, wait, event, storages))
     for index, storage in storages.items():

@@ -136,6 +136,9 @@ class Operators:
     def __divmod__(self, other: Any) -> tuple[Array, Array]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Any) -> tuple[Array, Array]:
+        return other // self, other % self
+
     def __contains__(self, value: Any) -> bool:
         return bool(xp.any(xp.equal(self, value)))
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from threading import get_ident
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,16 +20,14 @@ from ..arrays.operators import Operators, open_tapes
 from ..arrays.storage import one_step
 from .graph import Graph, Step, Value
 from .kernels import gathered, is_awkward
-from .operations import Operation, Reducing, conversion
+from .operations import Operation, Reducing, conversion, like_ufunc
 from .plans import Plan
 
 _MOST_PLANS = 2048  # for each queue
 _GONE = "a value of a fused function is gone after the call; return it, alone or in a tuple"
 
 
-class Recipe(NamedTuple):
-    steps: tuple[Step, ...]
-    results: tuple[int, ...]
+Recipe: TypeAlias = tuple[tuple[Step, ...], tuple[int, ...]]  # the steps, and which of their values to keep
 
 
 def evaluate(
@@ -73,9 +71,9 @@ def _made_fit(operand: Any) -> Any:
 
 
 def _planned(queue: Queue, work: Operation | Reducing | Recipe, operands: Sequence[Any], outs: int) -> Plan:
-    if isinstance(work, Recipe):
-        graph = Graph(queue).catch_up(operands, work.steps)
-        return Plan(graph, [graph[each] for each in work.results], outs)
+    if not isinstance(work, Operation | Reducing):
+        graph = Graph(queue).catch_up(operands, work[0])
+        return Plan(graph, [graph[each] for each in work[1]], outs)
     graph = Graph(queue).catch_up(operands, [(work, *[~place for place in range(len(operands) - outs)])])
     return Plan(graph, graph.made, outs)
 
@@ -143,9 +141,15 @@ class Tape:
         self.operands.append(array)
         return Deferred(self, -len(self.operands))
 
-    def record(self, work: Any, operands: Sequence[Any]) -> list[Deferred]:
+    def note(self, step: Step) -> Deferred:
+        """Add a step, and return its first value."""
         if self not in open_tapes:
             raise TypeError(_GONE)
+        self.steps.append(step)
+        self._count = (first := self._count) + step[0].results
+        return Deferred(self, first)
+
+    def record(self, work: Any, operands: Sequence[Any]) -> list[Deferred]:
         step: Step = (work,)
         for each in operands:
             if type(each) is Deferred and each._tape is self:
@@ -153,11 +157,10 @@ class Tape:
             else:
                 self.operands.append(each._computed() if type(each) is Deferred else each)
                 step += (-len(self.operands),)
-        self.steps.append(step)
-        self._count = end = self._count + work.results
-        if work.results == 1:
-            return [Deferred(self, end - 1)]
-        return [Deferred(self, each) for each in range(end - work.results, end)]
+        values = [self.note(step)]
+        while len(values) < work.results:
+            values.append(Deferred(self, values[-1]._ref + 1))
+        return values
 
     def before_change(self, array: Array) -> None:
         """Let the steps so far read copies of the operands that are about to change."""
@@ -177,13 +180,41 @@ class Tape:
     def compute(self, references: tuple[int, ...], run: bool = True) -> list[Array]:
         if self not in open_tapes:
             raise TypeError(_GONE)
-        return evaluate(Recipe(tuple(self.steps), references), self.operands, 0, run)
+        return evaluate((tuple(self.steps), references), self.operands, 0, run)
+
+
+def _noting(name: str, ufunc: Any) -> Iterator[Callable[[Deferred, Any], Any]]:
+    """An operator and its reflection, which take the commonest steps straight to the tape."""
+    operation = like_ufunc(ufunc.__name__, ufunc)
+
+    def method(general: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Deferred, Any], Any]:
+        def note(self: Deferred, other: Any) -> Any:
+            tape, kind = self._tape, type(other)
+            if kind is float or kind is int:
+                tape.operands.append(other)
+                reference = -len(tape.operands)
+            elif kind is Deferred and other._tape is tape:
+                reference = other._ref
+            else:
+                return general(self, other)
+            return tape.note(
+                (operation, reference, self._ref) if reflected else (operation, self._ref, reference)
+            )
+
+        return note
+
+    return (method(getattr(Operators, f"__{side}{name}__"), bool(side)) for side in ("", "r"))
 
 
 class Deferred(Operators):
     """An array inside a fused function. What needs its elements in memory computes them there and then."""
 
     __slots__ = ("_ref", "_tape")
+    __add__, __radd__, __sub__, __rsub__ = *_noting("add", np.add), *_noting("sub", np.subtract)
+    __mul__, __rmul__, __truediv__, __rtruediv__ = (
+        *_noting("mul", np.multiply),
+        *_noting("truediv", np.divide),
+    )
 
     def __init__(self, tape: Tape, reference: int) -> None:
         self._tape, self._ref = tape, reference

@@ -39,12 +39,15 @@ def _traced(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[st
         open_tapes.add(tape)
         named = dict(zip(kwargs, given[len(args) :], strict=True)) if kwargs else kwargs
         result = function(*given[: len(args)], **named)
-        if type(result) is Deferred and result._tape is tape and result._ref >= 0:
-            arrays = tape.compute((result._ref,), run)
-            return arrays[0] if run else None
-        return _finished(tape, result, run)
-    finally:
+        if run and type(result) is Deferred and result._tape is tape and result._ref >= 0:
+            result = tape.compute((result._ref,))[0]
+        else:
+            result = _finished(tape, result, run)
+        open_tapes.discard(tape)  # Ctrl-C could strike the first line of a `finally`.
+    except BaseException:
         open_tapes.discard(tape)
+        raise
+    return result
 
 
 def _finished(tape: Tape, result: Any, run: bool) -> Any:

@@ -102,6 +102,11 @@ class Generator:
             ]
             macros[macro] = " ".join(parts)
         numbers = {f"{name}_at": start for name, start in zip(self.walkers, self.starts, strict=True)}
+        macros |= {
+            f"{name}_at": numbers.pop(f"{name}_at")
+            for name, y in self.targets.items()
+            if y.slot >= self.fresh
+        }
         still = [name for name, step in steps.items() if not step]
         group = group_size(self.queue, most=1024 if self.cpu else 256)
         return self._launch(

@@ -64,6 +64,7 @@ def _call(name: str, inputs: tuple[DType, ...], output: DType) -> Code:
     return Code(inputs, (output,), f"{{{len(inputs)}}} = {value};", definitions)
 
 
+@cache
 def like_ufunc(name: str, ufunc: Any) -> Operation:
     """A function of numbers/ whose dtypes are those of a NumPy ufunc."""
 

@@ -12,6 +12,7 @@ from ..arrays.array import Array
 from ..arrays.dtypes import DType
 from ..arrays.operators import Operators
 from . import creation, elementwise, manipulation, statistics
+from .fusion import fuse
 from .graph import checked_axis, kind_of
 from .kernels import like
 
@@ -27,7 +28,7 @@ _PARAMETERS = {
     "count_nonzero flip unstack": "a | axis",
     "concatenate concat stack": "arrays | axis out",
     "cumsum cumprod": "a | axis dtype out",
-    "cumulative_sum cumulative_prod real imag nonzero ravel copy shape ndim size matrix_transpose": "a |",
+    "cumulative_sum cumulative_prod real imag nonzero ravel copy shape ndim matrix_transpose": "a |",
     "unique unique_all unique_counts unique_inverse unique_values": "a |",
     "sort argsort": "a | axis kind",
     "round around": "a | decimals out",
@@ -53,16 +54,19 @@ _PARAMETERS = {
     "tensordot": "a b | axes",
     "bincount": "a | weights minlength",
     "histogram": "a | bins range density weights",
-    "where": "condition x y |",
+    "isclose allclose": "a b | rtol atol equal_nan",
+    "array_equal": "a b | equal_nan",
+    "outer": "a b | out",
     "can_cast": "from_ to |",
     "asarray asanyarray array": "a | dtype",
-    "broadcast_arrays meshgrid result_type": "",
+    "broadcast_arrays meshgrid result_type where hstack vstack iscomplexobj size": "",
 }
 _SIGNATURES = {
     name: [part.split() for part in parameters.partition("|")[::2]]
     for names, parameters in _PARAMETERS.items()
     for name in names.split()
 }
+_FOR_FLOATS = {"rint": "round", "fabs": "abs"}
 _OTHER_NAMES = {"ddof": "correction", "a_min": "min", "a_max": "max", "newshape": "shape"}
 _WITHOUT_EFFECT: dict[str, list[object]] = {
     "out": [],
@@ -141,14 +145,43 @@ def _transpose(a: Array, axes: Any = None) -> Array:
     return a.T if axes is None else manipulation.permute_dims(a, axes)
 
 
+def _together(*values: Any) -> list[Any]:
+    """Values to compare, of which some may be expected ones on the host."""
+    queue = next(each.queue for each in values if isinstance(each, Operators))
+    return [
+        each if isinstance(each, Operators | int | float) else creation.asarray(each, device=queue)
+        for each in values
+    ]
+
+
+@fuse
+def _close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+    near = (abs(a - b * 1.0) <= atol + rtol * abs(b * 1.0)) & (abs(b * 1.0) < np.inf) | (a == b)
+    return near | (a != a) & (b != b) if equal_nan else near
+
+
+def _array_equal(a: Any, b: Any, equal_nan: bool = False) -> bool:
+    a, b = _together(a, b)
+    return np.shape(a) == np.shape(b) and bool(
+        ((a == b) | (a != a) & (b != b) if equal_nan else a == b).all()
+    )
+
+
 _ADAPTED: dict[str, Callable[..., Any]] = {
     "amin": statistics.min, "amax": statistics.max, "concatenate": manipulation.concat, "dot": _dot,
     "round": _round, "around": _round, "squeeze": _squeeze, "swapaxes": _swapaxes, "transpose": _transpose,
     "permute_dims": _transpose, "ravel": lambda a: a.reshape(-1), "copy": lambda a: a.astype(a.dtype),
     "array": lambda a, copy=True, **options: creation.asarray(a, copy=copy, **options),
     "asanyarray": creation.asarray,
+    "where": lambda mask, *choices: elementwise.where(mask, *choices) if choices else mask.nonzero(),
+    "hstack": lambda arrays: manipulation.concat(arrays, axis=1 if arrays[0].ndim > 1 else None),
+    "vstack": lambda arrays: manipulation.concat([x if x.ndim > 1 else x.reshape(1, -1) for x in arrays]),
+    "outer": lambda a, b: a.reshape(-1, 1) * b.reshape(-1), "iscomplexobj": lambda a: a.dtype.kind == "c",
+    "isclose": lambda a, b, **options: _close(*_together(a, b), **options), "array_equal": _array_equal,
+    "allclose": lambda a, b, **options: bool(_close(*_together(a, b), **options).all()),
     "real": lambda a: a.real, "imag": lambda a: a.imag,
-    "shape": lambda a: a.shape, "ndim": lambda a: a.ndim, "size": lambda a: a.size,
+    "shape": lambda a: a.shape, "ndim": lambda a: a.ndim,
+    "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
     "unique": lambda a: _namespace.unique_values(a), "take": _flat_by_default("take"),
     "cumsum": _flat_by_default("cumulative_sum"), "cumprod": _flat_by_default("cumulative_prod"),
     **{name: _sorting(name) for name in ("sort", "argsort")},
@@ -200,6 +233,8 @@ def _for_result(ufunc: Any, operands: Sequence[Any], dtype: DType) -> list[Any]:
 
 def array_ufunc(ufunc: Any, method: str, operands: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = elementwise.NAMES_OF_UFUNCS.get(ufunc, ufunc.__name__)
+    if name in _FOR_FLOATS and operands[0].dtype.kind == "f":
+        name = _FOR_FLOATS[name]
     if method == "reduce" and name in _REDUCTIONS:
         options = {key: value for key, value in kwargs.items() if key != "dtype" or value is not None}
         return call(_REDUCTIONS[name], operands, {"axis": 0} | options)

@@ -38,6 +38,8 @@ def expected(name, *operands):
     """NumPy's result, or `None` if it has none."""
     if name in OWN_DTYPE.split() and operands[0].dtype.kind in "biu":
         return operands[0]
+    if name == "sign" and operands[0].dtype.kind == "c":  # Older NumPy has another meaning.
+        return operands[0] / abs(operands[0])
     try:
         return UFUNCS[name](*operands[: getattr(UFUNCS[name], "nin", 1)])
     except TypeError:
@@ -158,7 +160,7 @@ def test_any_views_and_broadcasts(cases):
         )
         cases.same(cases.view_of(first) - (target := cases.view_of(second)), first - second)
         target += 1
-        cases.same(target, second + 1)
+        cases.same(target, second + np.float32(1))
 
 
 def test_lengths_and_offsets_around_the_width_of_a_load(cases):

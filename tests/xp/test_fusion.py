@@ -8,10 +8,12 @@ from typing import NamedTuple
 import anyio
 import numpy as np
 import pytest
+from core.stepping import interrupt_everywhere
 from support import frequent_switches
 
 import clbind as cl
 import clbind.xp as xp
+from clbind.arrays.operators import open_tapes
 
 lerp = cl.elementwise("float a, float b, float t", "float out", "out = a + t * (b - a)")
 norm1 = cl.reduction("float x", "float", map="fabs(x)", combine="a + b", identity="0")
@@ -107,6 +109,16 @@ def test_a_deferred_value_ends_with_the_call(cases):
     cl.fuse(lambda x: leaked.append(x + 1))(cases.on_device(np.ones(3, "f4")))
     with pytest.raises(TypeError, match="gone after the call"):
         leaked[0] + 1
+
+
+def test_ctrl_c_at_any_line_ends_only_that_call(cases):
+    array = cases.on_device(np.array([1, 2], "f4"))
+    assert float(distance(array, 4)) == 13
+
+    def check():
+        assert not open_tapes and float(distance(array, 4)) == 13
+
+    interrupt_everywhere(lambda: (lambda: distance(array, 4), check))
 
 
 def test_new_numbers_and_lengths_build_nothing(cases, builds):

@@ -66,6 +66,9 @@ def test_creation(cases, queue, name, args, options):
         lambda a: np.round(a / 8, 1),
         lambda a: np.full_like(a, 7, shape=2),
         lambda a: np.add.reduce(a),
+        lambda a: np.vstack([np.hstack([a[0, 0], a[1, 1]])] * 2),
+        lambda a: np.outer(a[0], np.rint(a[1] / 4)),
+        lambda a: np.where(a > 20)[2],
         lambda a: np.add(a, 0.1, dtype="f8"),
         lambda a: a + np.asarray([1], "f4", like=a),
         lambda a: np.float32(2) * a,
@@ -78,6 +81,13 @@ def test_numpys_functions_stay_on_the_device(cases, work):
     got, wanted = work(cases.on_device(values)), work(values)
     assert isinstance(got, cl.Array) and (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
     np.testing.assert_allclose(got.get(), wanted, rtol=1e-6)
+
+
+def test_numpy_compares_with_expected_values(cases):
+    array = cases.on_device(values := np.array([1, np.inf, np.nan, 3], "f4"))
+    assert np.isclose(array, values * np.array([1.000001, -1, 1, 1.1], "f4")).tolist() == [True] + [False] * 3
+    assert np.allclose(values, array, equal_nan=True) and np.array_equal(array[:2], values[:2])
+    assert not np.array_equal(array, values) and not np.array_equal(array[:1], 1)
 
 
 def test_numpy_raises_where_it_would_download(cases):

@@ -21,7 +21,7 @@ def test_any_axes_of_any_view(cases):
         values = cases.values(tuple(cases.rng.permutation(shape)), "f4")
         axis = tuple(each for each in range(values.ndim) if cases.rng.random() < 0.6)
         options = {"axis": axis, "keepdims": bool(cases.rng.integers(2))}
-        cases.same(xp.sum(cases.view_of(values), **options), np.sum(values, **options) + 0)
+        cases.same(xp.sum(cases.view_of(values), **options), np.sum(values, **options) + np.float32(0))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_any_axes_of_any_view(cases):
 )
 def test_several_passes(cases, shape, axis):
     values = cases.values(shape, "f4")
-    cases.same((array := cases.on_device(values)).sum(axis), values.sum(axis) + 0)
+    cases.same((array := cases.on_device(values)).sum(axis), values.sum(axis) + np.float32(0))
     if not isinstance(axis, tuple):
         cases.same(array.argmax(axis), values.argmax(axis))
 

@@ -178,7 +178,7 @@ T T_atanh(T a)
     R x = fabs(a.x), radius = T_abs(a / 2);
     if (T_is_far(a)) {
         R real = isinf(radius) ? 0 : x / 4 / radius / radius;
-        return (T)(copysign(real, a.x), isnan(a.y) ? a.y : copysign(M_PI_2, a.y));
+        return (T)(copysign(real, a.x), isnan(radius) || isnan(a.y) ? NAN : copysign(M_PI_2, a.y));
     }
     R near = hypot(1 - x, a.y);
     R real = x == 0 ? x : near < 1e-9f ? log(2 / near) / 2 : log1p(4 * x / (near * near)) / 4;
