@@ -44,10 +44,12 @@ def name_of(kernel: int) -> str:
 def of_kernel(kernel: int) -> list[Declared] | None:
     """The declarations, unless the driver has none."""
     count = uint.ask(lib.clGetKernelInfo, kernel, c.KERNEL_NUM_ARGS)
-    if count and (code := lib.clGetKernelArgInfo(kernel, 0, c.KERNEL_ARG_NAME, 0, NULL, ffi.new("size_t *"))):
-        if code != c.KERNEL_ARG_INFO_NOT_AVAILABLE:
-            raise error("clGetKernelArgInfo", code)
-        return None
+    # rusticl knows the names of a binary from SPIR-V, but not the types.
+    for name in (c.KERNEL_ARG_NAME, c.KERNEL_ARG_TYPE_NAME) if count else ():
+        if code := lib.clGetKernelArgInfo(kernel, 0, name, 0, NULL, ffi.new("size_t *")):
+            if code != c.KERNEL_ARG_INFO_NOT_AVAILABLE:
+                raise error("clGetKernelArgInfo", code)
+            return None
     return [
         Declared(
             text(ask(name=c.KERNEL_ARG_NAME)),

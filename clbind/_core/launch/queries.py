@@ -9,7 +9,7 @@ from typing import Any
 from ..._native import constants as c
 from ..._native import features
 from ..._native.errors import call, enum2str, error
-from ..._native.extension import NULL, decoded, ffi, lib
+from ..._native.extension import NULL, ffi, lib
 from ..._native.states import foreign, unwrap
 from ..._schedule.queues import QueueState
 from .geometry import geometry, work_size
@@ -17,6 +17,7 @@ from .kernel import KernelState
 from .parameters import UNSET, BufferPointer, DeviceArray, LocalPointer, Parameter, Undeclared
 
 _SUGGEST = "clGetKernelSuggestedLocalWorkSize"
+_EXTENSIONS_NAME = f"{_SUGGEST}KHR".encode()
 
 
 def sub_group_info(
@@ -72,15 +73,14 @@ def suggested_local_size(kernel: KernelState, given: object, global_size: Any, o
     scratch = kernel.program.create_kernel(kernel.name)  # A launch may be setting the kernel's own arguments.
     for index, (parameter, value) in enumerate(zip(launcher.parameters, kernel.values.copy(), strict=True)):
         _set_for_query(scratch, index, parameter, value)
-    # Few loaders have the entry point yet, and every driver with it has the extension's.
-    address = lib.clGetExtensionFunctionAddressForPlatform(device.platform.handle, f"{_SUGGEST}KHR".encode())
-    suggest = (
-        ffi.cast(f"{_SUGGEST}_type", decoded(address)) if decoded(address) > 0 else getattr(lib, _SUGGEST)
-    )
-    origin, answer = (
-        NULL if offset is None else work_size(offset, "the offset"),
-        ffi.new("size_t[]", len(items)),
-    )
+    suggest = getattr(lib, _SUGGEST)
+    # Few loaders have that entry point yet, so the extension's comes first.
+    if address := call(
+        lib.clGetExtensionFunctionAddressForPlatform, device.platform.handle, _EXTENSIONS_NAME
+    ):
+        suggest = ffi.cast(f"{_SUGGEST}_type", address)
+    origin = [0] * len(items) if offset is None else work_size(offset, "the offset")  # rusticl refuses NULL.
+    answer = ffi.new("size_t[]", len(items))
     if code := suggest(queue.handle, scratch, len(items), origin, items, answer):
         raise error(_SUGGEST, code, f"for {kernel.name} with the global size {items}")
     return list(answer)
