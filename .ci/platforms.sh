@@ -60,6 +60,8 @@ install_on_wine() {
     cross_wheel "$folder" win_amd64 _clbind.pyd x86_64-w64-mingw32-gcc -DMS_WIN64 -I"$folder/base/include" "$folder/base/python3.dll"
     rm -rf "$folder"/venv/Lib/site-packages/clbind*
     "$folder/bin/python" -m pip install --no-compile "Z:$(echo "$folder"/wheel/*.whl)[cpu,test]"
+    # Wine 8 lacks the SIO_BSP_HANDLE_SELECT that trio asks for when it starts.
+    sed -i 's/which=WSAIoctls.SIO_BSP_HANDLE_SELECT/which=WSAIoctls.SIO_BASE_HANDLE/' "$folder/venv/Lib/site-packages/trio/_core/_io_windows.py"
 }
 
 # Debian's Python and PoCL for 64-bit ARM, under qemu.

@@ -4,7 +4,7 @@ import re
 from importlib.util import find_spec
 
 import pytest
-from support import ROOT, Child, needs_own_threads, needs_program
+from support import ROOT, Child, needs_own_threads, needs_posix, needs_program
 
 PAGE = (ROOT / "docs" / "events.md").read_text(encoding="utf-8")
 
@@ -43,6 +43,7 @@ queue.marker().cb(show)
 """
 
 
+@needs_posix
 def test_tk():
     needs_program(find_spec("_tkinter"), "Tk")
     start = "import tkinter; root = tkinter.Tcl()\n"  # Its event loop needs no screen.
