@@ -19,6 +19,8 @@ from .walks import Axis, Walk
 
 _BITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _LANES = {1: 8, 2: 4, 4: 4, 8: 2}  # by the size of the widest element
+# A GPU may work out get_global_id in 32 bits.
+_WIDE_ID = "((long)get_group_id(0) * (long)get_local_size(0) + (long)get_local_id(0))"
 
 
 class Launch(NamedTuple):
@@ -48,12 +50,7 @@ class Generator:
     """One kernel, which stores values in arrays and reduces others. All are broadcast to one shape."""
 
     def __init__(
-        self,
-        queue: Queue,
-        shape: Shape,
-        stores: Sequence[tuple[Value, Value]],
-        folds: Sequence[Node],
-        fresh: int,
+        self, queue: Queue, shape: Shape, stores: list[tuple[Value, Value]], folds: list[Node], fresh: int
     ) -> None:
         """`stores` pairs each value with its array. Slots from `fresh` on are new, and overlap nothing."""
         self.queue, self.shape, self.folds, self.fresh, self.cpu = queue, shape, folds, fresh, is_cpu(queue)
@@ -77,41 +74,30 @@ class Generator:
         """The launch, if there is nothing to reduce."""
         count = len(self.walkers)
         axes = walks.merged(self.axes, count - len(self.targets)) or [Axis(1, (1,) * count)]
-        sizes = {name: each.kind.itemsize for name, each in self.walkers.items() if each.in_memory}
-        lanes = 1 if self.cpu else _LANES.get(max(sizes.values()), 1)
-        length, strides = axes[0]
-        moving = [index for index in self.in_memory if strides[index]]
-        aligned = length < lanes or not any(self.starts[index] % lanes for index in moving)
-        if (
-            len(axes) > 1
-            or not aligned
-            or (self.cpu and not self.device.has_non_uniform_groups)
-            or not set(strides) <= {0, 1}
-        ):
-            return self._walking(
-                walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue)), ["run"], []
-            )
+        widest = max(each.kind.itemsize for each in self.walkers.values() if each.in_memory)
+        (length, strides), lanes = axes[0], 1 if self.cpu else _LANES.get(widest, 1)
+        if self.cpu:  # Without exact launches, a loop in each work item is faster.
+            suits = self.device.has_non_uniform_groups
+        else:
+            suits = length < lanes or not any(self.starts[x] % lanes for x in self.in_memory if strides[x])
+        if suits and len(axes) == 1 and set(strides) <= {0, 1}:
+            return self._flat(length, dict(zip(self.walkers, strides, strict=True)), lanes)
+        walk = walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue))
+        return self._walking(walk, ["run"], [])
 
-        steps = dict(zip(self.walkers, strides, strict=True))
-        macros: dict[str, object] = {f"{name}_step": step for name, step in steps.items()} | {"LANES": lanes}
-        for macro, values in ("INPUTS(DO)", self.given), ("OUTPUTS(DO)", self.targets):
-            held = [name for name in values if name in sizes and steps[name]]
-            types = {name: ctype(values[name].kind) for name in held}
-            parts = [
-                f"DO({name}, {own}, {_BITS.get(lanes * sizes[name], own)})" for name, own in types.items()
-            ]
-            macros[macro] = " ".join(parts)
-        numbers = {f"{name}_at": start for name, start in zip(self.walkers, self.starts, strict=True)}
-        macros |= {
-            f"{name}_at": numbers.pop(f"{name}_at")
-            for name, y in self.targets.items()
-            if y.slot >= self.fresh
-        }
+    def _flat(self, length: int, steps: dict[str, int], lanes: int) -> Launch:
+        macros: dict[str, object] = {"LANES": lanes, "INPUTS(DO)": "", "OUTPUTS(DO)": ""}
+        numbers = {"length": length}
+        for (name, value), start in zip(self.walkers.items(), self.starts, strict=True):
+            macros[f"{name}_step"], is_target = steps[name], name in self.targets
+            (macros if is_target and value.slot >= self.fresh else numbers)[f"{name}_at"] = start
+            if value.in_memory and steps[name]:
+                side, own = "OUTPUTS(DO)" if is_target else "INPUTS(DO)", ctype(value.kind)
+                bits = _BITS.get(lanes * value.kind.itemsize, own)
+                macros[side] = f"{macros[side]} DO({name}, {own}, {bits})"
         still = [name for name, step in steps.items() if not step]
         group = group_size(self.queue, most=1024 if self.cpu else 256)
-        return self._launch(
-            "flat", "", macros, numbers | {"length": length}, [], still, -(-length // lanes), group
-        )
+        return self._launch("flat", "", macros, numbers, [], still, -(-length // lanes), group)
 
     def reduction(self, group: int) -> tuple[Walk, int, bool]:
         """The walk of the first pass, as `walks.reducing` gives it."""
@@ -162,12 +148,7 @@ class Generator:
             parameters.append(f"global {ctype(each.kind)} *{'restrict ' * (each.slot >= self.fresh)}{target}")
         parameters += [f"long {number}" for number in numbers]
         macros["CPU"], macros["ELEMENT"] = int(self.cpu), self._element(still)
-        # A GPU may work out its global id in 32 bits.
-        macros["ITEM"] = (
-            "(long)get_global_id(0)"
-            if self.cpu
-            else "((long)get_group_id(0) * (long)get_local_size(0) + (long)get_local_id(0))"
-        )
+        macros["ITEM"] = "(long)get_global_id(0)" if self.cpu else _WIDE_ID
         macros["KEEP(state, at)"] = "{" + "".join(f" {each}[at] = state.{each};" for each in kept) + " }"
 
         # Users' text comes last, so that its names and macros cannot reach into the kernel.
@@ -201,9 +182,8 @@ class Generator:
             else f"INDEX({name})" if each.layout else name
             for name, each in self.given.items()
         ]  # fmt: skip
-        arguments += [f"&{name}_new" for name in self.targets] + [
-            f"&one.s{n}" for n in range(len(self.states))
-        ]
+        arguments += [f"&{name}_new" for name in self.targets]
+        arguments += [f"&one.s{index}" for index in range(len(self.states))]
         before = "".join(f"{ctype(each.kind)} {name}_new; " for name, each in self.targets.items())
         after = "".join(f" AT({name}) = {name}_new;" for name in self.targets)
         return f"{{ {before}xp_element({', '.join(arguments)});{after} }}"
@@ -227,9 +207,8 @@ class Generator:
             for node in self.folds:
                 own = range(first, first := first + len(node.code.inputs))
                 lines.append(node.code.statement.format(*[f"xp_{side}.s{n}" for side in "ab" for n in own]))
-            functions["xp_state xp_combine(xp_state xp_a, xp_state xp_b)"] = "\n".join(
-                [*lines, "return xp_a;"]
-            )
+            lines.append("return xp_a;")
+            functions["xp_state xp_combine(xp_state xp_a, xp_state xp_b)"] = "\n".join(lines)
             identities = ", ".join(each for node in self.folds for each in node.code.identities)
             functions["xp_state xp_identity(void)"] = f"xp_state xp_a = {{{identities}}};\nreturn xp_a;"
         return functions

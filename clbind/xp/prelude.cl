@@ -8,12 +8,12 @@
 /* A fused expression must round as its operators would one by one. */
 #pragma OPENCL FP_CONTRACT OFF
 
-#define XP_TO_HALF(type)                         \
+#define XP_TO_HALF(type)                          \
     static ushort xp_half_from_##type(type value) \
-    {                                            \
-        ushort bits;                             \
+    {                                             \
+        ushort bits;                              \
         vstore_half_rte(value, 0, (half *)&bits); \
-        return bits;                             \
+        return bits;                              \
     }
 
 XP_TO_HALF(float)

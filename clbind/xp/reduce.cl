@@ -23,7 +23,7 @@ BY_ITEM kernel void xp_reduce(PARAMETERS)
                 lanes[lane] = xp_combine(lanes[lane], one);
             }
         }
-#define FOLD(count)                          \
+#define FOLD(count)                                            \
     _Pragma("unroll") for (int lane = 0; lane < count; lane++) \
         lanes[lane] = xp_combine(lanes[lane], lanes[lane + count]);
         FOLD(LANES / 2) FOLD(LANES / 4) FOLD(LANES / 8) FOLD(LANES / 16)
