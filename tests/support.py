@@ -41,12 +41,14 @@ class Child:
         self.prelude = prelude
 
     def run(self, *arguments, timeout=120, status=0, **options):
-        """Run `python ARGUMENTS`, which must end in time and with this status."""
+        """Run `python ARGUMENTS`, which must end in time and with this status, unless that is `None`."""
         command = [sys.executable, *map(str, arguments)]
         result = subprocess.run(
             command, env=self.environment, capture_output=True, text=True, timeout=timeout, **options
         )
-        assert result.returncode == status, f"status {result.returncode}\n{result.stdout}\n{result.stderr}"
+        assert status in (result.returncode, None), (
+            f"status {result.returncode}\n{result.stdout}\n{result.stderr}"
+        )
         return result
 
     def __call__(self, code, *, opened=True, **options):
