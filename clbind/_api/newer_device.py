@@ -27,7 +27,7 @@ _buffer_images = _getters(Need((2, 0), "cl_khr_image2d_from_buffer"))
 _il = _getters(Need((2, 1), "cl_khr_il_program"))
 _identity = _getters(Need((3, 1), "cl_khr_device_uuid"))
 _dot = _getters(Need((3, 1), "cl_khr_integer_dot_product"))
-_spirv = _getters(Need((3, 1), "cl_khr_spirv_queries"))
+_spirv = _getters(features.SPIRV_QUERIES)
 
 
 class NewerDevice(Queryable):

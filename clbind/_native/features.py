@@ -94,6 +94,7 @@ SUB_GROUPS = Need((2, 1), "", lambda device: _answer(device, c.DEVICE_MAX_NUM_SU
 TIMERS = Need((2, 1), "", _has_host_timer, "a host timer")
 PROGRAM_DESTRUCTORS = Need((2, 2), "", lambda device: device.version_number < (3, 0), "OpenCL C++")
 SUGGESTED_SIZE = Need((3, 1), "cl_khr_suggested_local_work_size")
+SPIRV_QUERIES = Need((3, 1), "cl_khr_spirv_queries")
 PRIORITY, THROTTLE = Need(None, "cl_khr_priority_hints"), Need(None, "cl_khr_throttle_hints")
 
 OPTIONAL = {

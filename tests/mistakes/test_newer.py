@@ -7,7 +7,7 @@ import numpy as np
 from mistakes.rig import FAILED, RGBA8, each, refused
 
 import clbind as cl
-from clbind.conformance.cases.newer import adding_module, need
+from clbind.conformance.cases.newer import adding_module, assemble, need
 from clbind.conformance.cases.test_svm import FINE, NODE, WALK, contents, holding
 
 ON_DEVICE = cl.QUEUE_ON_DEVICE | cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -88,6 +88,7 @@ MODULES = {
     "ctx.program_with_il(module + b'\\n')": ("INVALID_VALUE", "whole words"),
     "ctx.program_with_il(module[:4] + b'\\0\\x09\\1\\0' + module[8:])": ("INVALID_VALUE", "SPIR-V_1.9"),
     "ctx.program_with_il(adding_module(32))": ("INVALID_VALUE", "32 bits"),
+    "ctx.program_with_il(extended(module, (11, 50, 'OpenCL.stdx')))": ("INVALID_VALUE", "byte 44"),
     "ctx.program_with_il('add.spv')": (TypeError, "pathlib.Path"),
     "ctx.build_program(module)": ("INVALID_VALUE", "program_with_il"),
     "program.set_specialization_constant(5, 1)": ("INVALID_SPEC_ID", "[3, 4]"),
@@ -141,6 +142,11 @@ def attempt(rig, statement, expected, **names):
         )
 
 
+def extended(module, instruction):
+    """The module with one more instruction after its three capabilities, and room for more ids."""
+    return assemble([], 99) + module[20:44] + assemble([instruction], 0)[20:] + module[44:]
+
+
 def later(rig, built={}):  # noqa: B006
     need(rig.device, "pipes", "device_queues")
     return built.get("program") or built.setdefault("program", rig.ctx.build_program(LATER, "-cl-std=CL2.0"))
@@ -165,6 +171,12 @@ def test_modules(rig, statement):
 @each("statement", OBJECTS)
 def test_pipes_queues_and_queries(rig, statement):
     attempt(rig, statement, OBJECTS[statement], kernel=later(rig).kernel, pipe=rig.ctx.pipe(0, 4, 4))
+
+
+def test_a_module_with_an_unknown_extension(rig):
+    need(rig.device, "spirv")
+    with refused("INVALID_VALUE|BUILD_PROGRAM_FAILURE"):
+        rig.ctx.build_program(rig.ctx.program_with_il(extended(adding_module(), (10, "SPV_KHR_ray_tracing"))))
 
 
 def test_commands_on_mapped_coarse_memory(rig):

@@ -79,6 +79,8 @@ def suggested_local_size(kernel: KernelState, given: object, global_size: Any, o
         lib.clGetExtensionFunctionAddressForPlatform, device.platform.handle, _EXTENSIONS_NAME
     ):
         suggest = ffi.cast(f"{_SUGGEST}_type", address)
+    else:
+        features.require_entry(device, _SUGGEST)
     origin = [0] * len(items) if offset is None else work_size(offset, "the offset")  # rusticl refuses NULL.
     answer = ffi.new("size_t[]", len(items))
     if code := suggest(queue.handle, scratch, len(items), origin, items, answer):

@@ -12,6 +12,7 @@ from . import grammar as g
 from .reader import Damage, Instruction
 
 _SHADER, _KERNEL, _KERNEL_MODEL, _OPENCL_MEMORY = 1, 6, 6, 2
+_LIBRARIES = "OpenCL.std", "OpenCL.DebugInfo.100", "SPIRV.debug"
 _LANES = 2, 3, 4, 8, 16
 _UNKNOWN = Instruction(0, g.FIRST_EXTENSION, 0, 0, [], "", [])
 _NO_VALUES = g.TYPES | {g.LABEL, g.STRING, g.IMPORT, g.DECORATION_GROUP}
@@ -199,9 +200,7 @@ class Checker:
             case g.CAPABILITY:
                 return self._known(words[0], g.CAPABILITIES)
             case g.IMPORT:
-                return each.text.startswith(
-                    ("OpenCL.std", "OpenCL.DebugInfo.", "SPIRV.debug", "NonSemantic.")
-                )
+                return each.text in _LIBRARIES or each.text.startswith("NonSemantic.")
             case g.ENTRY_POINT:
                 return words[0] == _KERNEL_MODEL and self._at(words[1]).opcode == g.FUNCTION
             case g.DECORATE:

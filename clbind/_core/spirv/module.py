@@ -45,6 +45,7 @@ class Module:
         self.data, self.version = words.tobytes(), (words[1] >> 16, words[1] >> 8 & 0xFF)
         self._defined = Checker(code, words[3]).defined
         self.address_bits = 32 * next(each.operands[0] for each in code if each.opcode == g.MEMORY_MODEL)
+        self.extensions = {each.text for each in code if each.opcode == g.EXTENSION}
         self._names = {each.operands[0]: each.text for each in code if each.opcode == g.NAME}
         self._marks = _decorations(code)
         self._laid: dict[int, _Laid] = {}

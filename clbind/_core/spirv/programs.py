@@ -8,9 +8,10 @@ from typing import Any
 
 from ..._native import constants as c
 from ..._native import features, host
+from ..._native.devices import DeviceState
 from ..._native.errors import call, error, wrong_type
 from ..._native.extension import ffi, lib
-from ..._native.info import query
+from ..._native.info import ask, pointed_names, query
 from ..._native.numbers import within
 from ..._native.shelter import sheltered
 from ..._schedule.context import ContextState
@@ -20,6 +21,8 @@ from .module import Module
 from .reader import Damage
 
 _ROUTINE = "clCreateProgramWithIL"
+# Compilers add these unasked, and the translator that drivers share takes them.
+_TAKEN_UNLISTED = "SPV_INTEL_", "SPV_KHR_no_integer_wrap", "SPV_KHR_non_semantic", "SPV_KHR_expect_assume"
 
 
 def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
@@ -32,15 +35,8 @@ def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
         return file.read(), os.fsdecode(given)
 
 
-def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> ProgramState:
-    """An unbuilt program."""
-    features.SPIRV.require(context, _ROUTINE)
-    data, what = _read(given)
-    try:
-        module = Module(data)
-    except Damage as damage:
-        raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is not valid SPIR-V: {damage}") from None
-    devices = list(filter(features.SPIRV.is_met_by, context.devices.values()))
+def _check_devices(devices: list[DeviceState], module: Module, what: str) -> None:
+    """Raise if no device can take a sound module."""
     offered = sorted({name for device in devices for name in features.il_versions(device)})
     if (needed := "SPIR-V_{}.{}".format(*module.version)) not in offered and needed > offered[-1]:
         raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is {needed}, but the devices take {offered}")
@@ -49,6 +45,25 @@ def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> Progr
             f"{what} has pointers of {module.address_bits} bits, and the device of {devices[0].address_bits}"
         )
         raise error(_ROUTINE, c.INVALID_VALUE, cause)
+    if module.extensions and all(map(features.SPIRV_QUERIES.is_met_by, devices)):
+        # Intel's runtime ends the process on one that it has never heard of.
+        answers = (ask(each.query, each.handle, c.DEVICE_SPIRV_EXTENSIONS, pointed_names) for each in devices)
+        unlisted = module.extensions.difference(*answers)
+        if lacking := sorted(name for name in unlisted if not name.startswith(_TAKEN_UNLISTED)):
+            raise error(
+                _ROUTINE, c.INVALID_VALUE, f"{what} uses {lacking}, which spirv_extensions does not list"
+            )
+
+
+def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> ProgramState:
+    """An unbuilt program."""
+    features.SPIRV.require(context, _ROUTINE)
+    data, what = _read(given)
+    try:
+        module = Module(data)
+    except Damage as damage:
+        raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is not valid SPIR-V: {damage}") from None
+    _check_devices(list(filter(features.SPIRV.is_met_by, context.devices.values())), module, what)
     raw = sheltered(call, lib.clCreateProgramWithIL, context.handle, module.data, len(module.data))
     program = ProgramState.new(raw, context)
     program.module = module
