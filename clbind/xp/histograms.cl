@@ -4,11 +4,7 @@
 
 void add_to(global uint *totals, ulong bin, uint count)
 {
-#ifdef __ENDIAN_LITTLE__
-    global uint *low = totals + 2 * bin, *high = low + 1;
-#else
-    global uint *high = totals + 2 * bin, *low = high + 1;
-#endif
+    global uint *low = totals + 2 * bin + LOW_HALF, *high = totals + 2 * bin + !LOW_HALF;
     if (count && atomic_add(low, count) > UINT_MAX - count)
         atomic_inc(high);
 }
@@ -22,6 +18,7 @@ kernel void tally(global const value_t *values, long first, long step, ulong cou
     for (uint bin = lane; bin < near; bin += LANES)
         seen[bin] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 4
     for (ulong at = start + lane; at < stop; at += LANES) {
         ulong bin = values[first + (long)at * step];
         if (bin < near && LANES == 1)

@@ -28,8 +28,8 @@ def _counts(slots: Array, bins: int) -> Array:
     if count := slots.size:
         lanes, span = (1, 1 << 18) if kernels.is_cpu(queue) else (kernels.group_size(queue), 1 << 14)
         near = min(_LOCAL_BINS, state_of(queue).device.local_mem_size // 8)
-        tally = kernels.kernel(
-            queue, "histograms.cl", "tally", value_t=slots.dtype, LANES=lanes, LOCAL_BINS=near
+        tally = tiles.kernel(
+            queue, "histograms.cl", "tally", tiles.Tile(lanes, 1), value_t=slots.dtype, LOCAL_BINS=near
         )
         numbers = kernels.start(slots), *tiles.steps(slots), count, span, bins
         tiles.in_groups(tally, -(-count // span), lanes)(queue, slots, *numbers, totals)

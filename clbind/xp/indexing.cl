@@ -15,9 +15,9 @@
     in_array += place * array_strides.axis, in_indices += place * indices_strides.axis,      \
         in_items += place * items_strides.axis
 
-kernel void move(ARRAY_ACCESS global uchar *array, long array_first, long8 array_strides, long step, ulong length,
-                 global const index_t *indices, long indices_first, long8 indices_strides,
-                 ITEMS_ACCESS global uchar *items, long items_first, long8 items_strides, ulong8 lengths, ulong count)
+kernel void move(ARRAY_ACCESS global uchar *restrict array, long array_first, long8 array_strides, long step, ulong length,
+                 global const index_t *restrict indices, long indices_first, long8 indices_strides,
+                 ITEMS_ACCESS global uchar *restrict items, long items_first, long8 items_strides, ulong8 lengths, ulong count)
 {
     EACH_ELEMENT(at, count) {
         long in_array = array_first, in_indices = indices_first, in_items = items_first;

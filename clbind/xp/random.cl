@@ -34,13 +34,14 @@ typedef ulong word_t;
 #define BITS_OF(x) JOIN(as_, WORD)(x)
 #define REAL_OF(x) JOIN(as_, result_t)(x)
 
+/* The series of -2 atanh(s) / s, and of twice the sine over the angle and twice the cosine. */
 constant result_t atanh_terms[] = {ATANH}, sine_terms[] = {SINE}, cosine_terms[] = {COSINE};
 #define SERIES(name, terms, x) \
     result_t name = terms[0];  \
     EACH(i, sizeof(terms) / sizeof(result_t) - 1) name = fma(name, x, terms[i + 1]);
 
-/* The root of -2 log(u), for u from 0 to 1. */
-result_t radius_of(result_t u)
+/* Half the root of -2 log(u), for u from 0 to 1. */
+result_t half_radius(result_t u)
 {
     word_t above = BITS_OF(u) + (BITS_OF((result_t)1) - BITS_OF((result_t)0.70710677f));
     int exponent = (int)(above >> FRACTION) - (int)(BITS_OF((result_t)1) >> FRACTION);
@@ -49,22 +50,21 @@ result_t radius_of(result_t u)
     EACH(i, WIDTH / 16) inverse = fma(fma(-1 - m, inverse, (result_t)1), inverse, inverse);
     result_t s = (m - 1) * inverse;
     SERIES(series, atanh_terms, s * s)
-    result_t half_square = fma((result_t)-exponent, LOG_2, -2 * s * series), square = 2 * half_square;
-    result_t root = REAL_OF(ROOT_GUESS - (BITS_OF(fabs(square)) >> 1));
-    EACH(i, WIDTH / 32 + 2) root *= fma(-half_square * root, root, (result_t)1.5f);
-    return square * root;
+    result_t x = fma((result_t)exponent, -LOG_2, s * series); /* -log(u) */
+    result_t root = REAL_OF(ROOT_GUESS - (BITS_OF(x) << 1 >> 2)); /* comes to 1 / sqrt(2 x) */
+    EACH(i, WIDTH / 32 + 2) root *= fma(-x * root, root, (result_t)1.5f);
+    return x * root;
 }
 
 /* Box and Muller's transform. Two bits choose a quarter of the circle, and the rest an angle in it. */
 void make_normal(word_t first, word_t second, result_t *pair)
 {
-    result_t radius = radius_of(((result_t)first + 0.5f) * (WIDTH == 32 ? 0x1p-32f : 0x1p-64f));
-    result_t angle = ((result_t)(second >> (WIDTH - FRACTION)) + 0.5f) * (2 * UNIT) - 0.5f;
-    angle *= HALF_PI;
+    result_t least = WIDTH == 32 ? 0x1p-33f : 0x1p-65f, radius = half_radius(fma((result_t)first, 2 * least, least));
+    result_t angle = REAL_OF(second >> (WIDTH - FRACTION) | BITS_OF((result_t)1)) - 1.5f; /* in quarter turns */
     SERIES(sine, sine_terms, angle * angle)
     SERIES(cosine, cosine_terms, angle * angle)
     sine *= angle;
-    radius = second & 1 ? -radius : radius;
+    radius = REAL_OF(BITS_OF(radius) ^ second << (WIDTH - 1));
     pair[0] = radius * (second & 2 ? sine : cosine);
     pair[1] = radius * (second & 2 ? cosine : sine);
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import threading
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -38,17 +39,19 @@ def _float_macros(dtype: DType) -> dict[str, object]:
     def exactly(*values: float) -> str:
         return ", ".join(float(dtype.type(value)).hex() + "f" * single for value in values)
 
+    def term(power: int) -> float:
+        return 2 * float(Fraction(math.pi / 2) ** power / math.factorial(power))  # `pow` differs among hosts.
+
     terms = range(4 if single else 8, -1, -1)  # of Taylor's series, the highest first
     return {
         "WORD": "uint" if single else "ulong",
         "DIGITS": digits,
         "UNIT": exactly(2**-digits),
-        "ATANH": exactly(*(1 / (2 * k + 1) for k in range(4 if single else 10, -1, -1))),
-        "SINE": exactly(*((-1) ** k / math.factorial(2 * k + 1) for k in terms)),
-        "COSINE": exactly(*((-1) ** k / math.factorial(2 * k) for k in terms)),
-        "LOG_2": exactly(math.log(2)),
-        "HALF_PI": exactly(math.pi / 2),
-        "ROOT_GUESS": "0x5f375a86u" if single else "0x5fe6eb50c7b537a9ul",
+        "ATANH": exactly(*(-2 / (2 * k + 1) for k in range(4 if single else 10, -1, -1))),
+        "SINE": exactly(*((-1) ** k * term(2 * k + 1) for k in terms)),
+        "COSINE": exactly(*((-1) ** k * term(2 * k) for k in terms)),
+        "LOG_2": exactly(0.6931471805599453),
+        "ROOT_GUESS": "0x5ef75a86u" if single else "0x5fdeeb50c7b537a9ul",
     }
 
 

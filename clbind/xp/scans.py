@@ -27,7 +27,7 @@ from .tiles import SERIAL, Tile
 _SHORT_ROW = 64  # Up to here, one work item takes a row.
 _MANY_ROWS = 32  # Where so many lie side by side, neighbouring work items take neighbouring rows.
 _ENOUGH_ITEMS = 1 << 19  # to occupy a GPU
-_CPU_SPAN = 1 << 15
+_CPU_SPAN = 1 << 13
 _LEAST_SPAN = 32
 _COUNTERS: tuple[DType, ...] = np.dtype(np.uint32), np.dtype(np.uint64)
 
@@ -75,16 +75,17 @@ def _cut(queue: Queue, shape: Shape, axis: int, itemsize: int) -> tuple[Tile, in
     return tile, tile.size or _CPU_SPAN
 
 
-class _Pass(NamedTuple):
-    launch: tiles.Launch
-    numbers: tuple[Any, ...]  # the kernel's last parameters
+class _Passes(NamedTuple):
+    total: tiles.Launch
+    scan: tiles.Launch
+    numbers: tuple[Any, ...]  # the kernels' last parameters
     totals: Shape  # the rows, and the chunks of each
 
 
-def _pass(
+def _passes(
     queue: Queue, source: Layout, result: Layout, axis: int, dtype: DType, preamble: str, **macros: object
-) -> _Pass | None:
-    """The pass between two views, unless they have too many axes."""
+) -> _Passes | None:
+    """The passes between two views, unless they have too many axes."""
     shape, steps = (
         source.shape,
         [[stride // each.itemsize for stride in each.strides] for each in (source, result)],
@@ -94,22 +95,25 @@ def _pass(
         return None
     (tile, span), length = _cut(queue, shape, axis, dtype.itemsize), shape[axis]
     rows, chunks = prod(shape) // length, -(-length // span)
-    scan = tiles.kernel(queue, "scan.cl", "scan", tile, preamble, value_t=dtype, **macros)
+    both = [
+        tiles.kernel(queue, "scan.cl", name, tile, preamble, value_t=dtype, **macros)
+        for name in ("total", "scan")
+    ]
     # On a CPU a group is a thread's share, so a long span is one by itself.
     if tile != SERIAL or (kernels.is_cpu(queue) and min(span, length) >= 1024):
-        launch = tiles.in_groups(scan, rows * chunks, tile.lanes)
+        total, scan = (tiles.in_groups(each, rows * chunks, tile.lanes) for each in both)
     else:
-        launch = tiles.for_items(scan, queue, rows * chunks)
+        total, scan = (tiles.for_items(each, queue, rows * chunks) for each in both)
     starts = [each.offset // each.itemsize for each in (source, result)]
-    return _Pass(launch, (*starts, *along, *walk, rows, length, span, chunks), (rows, chunks))
+    return _Passes(total, scan, (*starts, *along, *walk, rows, length, span, chunks), (rows, chunks))
 
 
 @tiles.remembered
 def _scanning(
     queue: Queue, source: Layout, given: DType, result: Layout, wanted: DType, axis: int, combiner: Combiner
-) -> _Pass | None:
+) -> _Passes | None:
     preamble = _preamble(combiner, given, wanted)
-    return _pass(queue, source, result, axis, combiner.dtype, preamble, source_t=given, result_t=wanted)
+    return _passes(queue, source, result, axis, combiner.dtype, preamble, source_t=given, result_t=wanted)
 
 
 def scan_into(result: Array, x: Array, axis: int, combiner: Combiner, exclusive: bool = False) -> Array:
@@ -126,9 +130,9 @@ def scan_into(result: Array, x: Array, axis: int, combiner: Combiner, exclusive:
     carries = unused = tiles.unused(result)
     if plan.totals[1] > 1:
         totals = new(queue, plan.totals, combiner.dtype)
-        plan.launch(queue, x, unused, unused, totals, True, False, *plan.numbers)
+        plan.total(queue, x, totals, *plan.numbers)
         carries = scan_into(new(queue, plan.totals, combiner.dtype), totals, 1, combiner)
-    plan.launch(queue, x, unused, result, carries, False, exclusive, *plan.numbers)
+    plan.scan(queue, x, unused, result, carries, exclusive, *plan.numbers)
     return result
 
 
@@ -142,7 +146,17 @@ def _selecting(queue: Queue, mask: Layout, values: Layout | None) -> Any:
     counter = counter_for(mask.shape[0])
     preamble = _preamble(_arithmetic("add", counter), np.dtype(np.uint8), BOOL)  # Any byte but 0 counts once.
     macros = {"source_t": BOOL, "result_t": tiles.UNITS[values.itemsize] if values else INDEX}
-    return _pass(queue, mask, values or mask, 0, counter, preamble, SELECT=True, PLACES=not values, **macros)
+    return _passes(
+        queue,
+        mask,
+        values or packed(mask.shape, 1),
+        0,
+        counter,
+        preamble,
+        SELECT=True,
+        PLACES=not values,
+        **macros,
+    )
 
 
 def selected(mask: Array, values: Array | None = None) -> Array:
@@ -154,12 +168,19 @@ def selected(mask: Array, values: Array | None = None) -> Array:
     if not (length := mask._layout.shape[0]):
         return new(queue, (0,), dtype)
     values = None if values is None else tiles.flat(values)
-    launch, numbers, (_, chunks) = _selecting(queue, mask._layout, None if values is None else values._layout)
-    unused = tiles.unused(counts := new(queue, (chunks,), counter_for(length)))
-    launch(queue, mask, unused, unused, counts, True, False, *numbers)
-    ends = running_sum(counts, 0) if chunks > 1 else counts
-    result = new(queue, ((ends[-1:] if chunks > 1 else ends).get().item(),), dtype)
-    launch(queue, mask, unused if values is None else values, result, ends, False, True, *numbers)
+    total, scan, numbers, (_, chunks) = _selecting(
+        queue, mask._layout, None if values is None else values._layout
+    )
+    counts = new(queue, (chunks,), counter_for(length))
+    picked = tiles.unused(counts) if values is None else values
+    if chunks == 1:  # One launch does it, and the few spare bytes stay behind the result.
+        scan(queue, mask, picked, result := new(queue, (length,), dtype), counts, True, *numbers)
+        result._layout = packed((counts.get().item(),), dtype.itemsize)
+        result._storage.nbytes = result.nbytes
+    else:
+        total(queue, mask, counts, *numbers)
+        ends = running_sum(counts, 0)
+        scan(queue, mask, picked, result := new(queue, (ends[-1].item(),), dtype), ends, True, *numbers)
     return result
 
 

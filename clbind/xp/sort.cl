@@ -21,16 +21,16 @@ bits_t key_of(bits_t bits, bits_t flip)
 #define PARAMETERS                                                                                      \
     global const bits_t *source, ulong first, ulong length, ulong span, ulong chunks, bits_t flip,      \
         uint shift, global tally_t *tallies
-#define TARGETS global bits_t *target, global const long *old_order, global long *order, uint stop
+#define TARGETS global bits_t *restrict target, global const long *restrict old_order, global long *restrict order, uint stop
 #define FIND_CHUNK                                                                  \
     ulong row = get_group_id(0) / chunks, chunk = get_group_id(0) - row * chunks;   \
     ulong start = chunk * span, base = row * length;                                \
     uint lane = get_local_id(0), size = min(length - start, span);                  \
     source += first + base + start;
 #if ORDER
-#define MOVE(bits, from, to) target[base + (to)] = bits, order[base + (to)] = shift ? old_order[base + (from)] : (from)
+#define MOVE(bits, from, to) (target + base)[to] = bits, (order + base)[to] = shift ? old_order[base + (from)] : (from)
 #else
-#define MOVE(bits, from, to) target[base + (to)] = bits
+#define MOVE(bits, from, to) (target + base)[to] = bits
 #endif
 
 #if defined SEARCH
@@ -100,12 +100,12 @@ kernel void spread(PARAMETERS, TARGETS)
 
 #else
 
-kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void count(PARAMETERS)
+kernel IN_TILES void count(PARAMETERS)
 {
     FIND_CHUNK
     local uint seen[256];
     bits_t held[ITEMS];
-    EACH(i, ITEMS) held[i] = source[min(i * LANES + lane, size - 1)];
+    EACH(i, ITEMS) held[i] = i * LANES + lane < size ? (source + lane)[i * LANES] : 0;
     for (uint byte = lane; byte < 256; byte += LANES)
         seen[byte] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -119,61 +119,60 @@ kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void count(PARAMETERS)
 
 /* Sorts a chunk in local memory by the bits from `shift` to `stop`, four at a time, so that elements with
    one byte leave together. A row of one chunk needs no tallies, and is sorted by all bits at once. */
-kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void spread(PARAMETERS, TARGETS)
+kernel IN_TILES void spread(PARAMETERS, TARGETS)
 {
     FIND_CHUNK
     local bits_t tile[LANES * ITEMS];
     /* A word counts a lane's digit d in its low half, and d + 8 in its high half. The ninth word for each
        lane stays empty: with an odd number, lanes that add up neighbouring words use different banks. */
-    local uint seen[9 * LANES], sums[2 * LANES];
+    local union { uint words[9 * LANES]; ushort halves[18 * LANES]; } seen;
+    local uint sums[2 * LANES];
     local tally_t next[256];
     bits_t held[ITEMS];
 #if ORDER
     local ushort origins[LANES * ITEMS];
     EACH(i, ITEMS) origins[i * LANES + lane] = i * LANES + lane;
 #endif
-    EACH(i, ITEMS) held[i] = source[min(i * LANES + lane, size - 1)];
+    EACH(i, ITEMS) held[i] = i * LANES + lane < size ? (source + lane)[i * LANES] : 0;
     for (uint byte = lane; byte < 256; byte += LANES)
         next[byte] = chunks > 1 ? TALLY(byte) : 0;
     EACH(i, ITEMS) tile[i * LANES + lane] = held[i];
     barrier(CLK_LOCAL_MEM_FENCE);
 
     for (uint bit = shift; bit < stop; bit += 4) {
-        uint ranks[ITEMS], words[9], total = 0; /* a rank has the digit above the count of its like before it */
-        EACH(i, 9) seen[i * LANES + lane] = 0;
-        EACH(i, ITEMS) {
-            held[i] = tile[lane * ITEMS + i];
+        uint counters[ITEMS], ranks[ITEMS], words[9], total = 0;
+        EACH(i, ITEMS) held[i] = tile[lane * ITEMS + i];
+        EACH(i, 9) seen.words[i * LANES + lane] = 0;
+        EACH(i, ITEMS) { /* What lies past the end has the last digit, so it stays there. */
             uint digit = lane * ITEMS + i < size ? key_of(held[i], flip) >> bit & 15 : 15;
-            uint word = seen[digit % 8 * LANES + lane], half_shift = digit / 8 * 16;
-            seen[digit % 8 * LANES + lane] = word + (1 << half_shift);
-            ranks[i] = digit << 8 | (word >> half_shift & 255);
+            counters[i] = 2 * (digit % 8 * LANES + lane) + (digit / 8 ^ LOW_HALF);
+            ranks[i] = seen.halves[counters[i]]++;
 #if ORDER
             ranks[i] |= (uint)origins[lane * ITEMS + i] << 16;
 #endif
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        EACH(i, 9) words[i] = total, total += seen[lane * 9 + i];
+        EACH(i, 9) words[i] = total, total += seen.words[lane * 9 + i];
         SCAN_LANES(uint, ADD, total, sums, scanned)
         uint before = scanned[lane] - total + (scanned[LANES - 1] << 16);
-        EACH(i, 9) seen[lane * 9 + i] = before + words[i];
+        EACH(i, 9) seen.words[lane * 9 + i] = before + words[i];
         barrier(CLK_LOCAL_MEM_FENCE);
 
+        EACH(i, ITEMS) ranks[i] += seen.halves[counters[i]];
         EACH(i, ITEMS) {
-            uint word = seen[(ranks[i] >> 8 & 7) * LANES + lane];
-            uint to = (word >> (ranks[i] >> 7 & 16) & 65535) + (ranks[i] & 255);
-            tile[to] = held[i];
+            tile[(ushort)ranks[i]] = held[i];
 #if ORDER
-            origins[to] = ranks[i] >> 16;
+            origins[(ushort)ranks[i]] = ranks[i] >> 16;
 #endif
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    EACH(i, ITEMS) {
-        uint at = i * LANES + lane;
+    EACH(i, ITEMS) { /* The first with each byte tells the others where they start. */
+        uint at = i * LANES + lane, before = BYTE_OF(tile[at - (at > 0)]);
         held[i] = tile[at];
-        if (chunks > 1 && at && at < size && BYTE_OF(held[i]) != BYTE_OF(tile[at - 1]))
+        if ((chunks > 1) & (at < size) & (BYTE_OF(held[i]) != before))
             next[BYTE_OF(held[i])] -= at;
     }
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -2,7 +2,14 @@
 
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
+#define IN_TILES __attribute__((reqd_work_group_size(LANES, 1, 1)))
 #define EACH(i, count) _Pragma("unroll") for (uint i = 0; i < (count); i++)
+
+#ifdef __ENDIAN_LITTLE__ /* which of a number's two halves is the low one */
+#define LOW_HALF 0
+#else
+#define LOW_HALF 1
+#endif
 
 /* Declares `scanned`, the inclusive scan of each lane's value. `room` holds 2 * LANES values. */
 #define SCAN_LANES(type, combine, value, room, scanned)               \

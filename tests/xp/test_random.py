@@ -48,7 +48,7 @@ def test_the_stream(cases):
     cases.same(rng.integers(2**64, size=2, dtype="u8"), words(5, [256], "u8"))
 
 
-@pytest.mark.parametrize("dtype, checksum", [("f4", 3804112794), ("f8", 221136971)])
+@pytest.mark.parametrize("dtype, checksum", [("f4", 2200845187), ("f8", 434852778)])
 def test_normal_numbers_are_accurate_and_the_same_on_every_driver(cases, dtype, checksum):
     got, bits = cl.default_rng(5, cases.queue).standard_normal(2000, dtype).get(), 8 * int(dtype[1])
     first, second = words(5, range(2000 * bits // 128), f"u{dtype[1]}").reshape(-1, 2).T
@@ -56,7 +56,7 @@ def test_normal_numbers_are_accurate_and_the_same_on_every_driver(cases, dtype, 
     radius = np.sqrt(-2 * np.log((first.astype(dtype) + 0.5).astype("f8") / 2.0**bits)) * np.where(
         second & 1, -1, 1
     )
-    angle = (((second >> bits - fraction) + 0.5) / 2**fraction - 0.5) * np.pi / 2
+    angle = ((second >> bits - fraction) / 2**fraction - 0.5) * np.pi / 2
     pairs = np.array([np.cos(angle), np.sin(angle)])
     wanted = (radius * np.where(second & 2, pairs[::-1], pairs)).T.ravel()
     np.testing.assert_allclose(got, wanted, rtol=4 * np.finfo(dtype).eps)
