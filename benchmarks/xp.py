@@ -4,8 +4,10 @@ Each rival runs the same statement where it can. clbind's results are checked ag
 """
 
 import os
+from functools import partial
 from importlib.util import find_spec
 from math import isqrt
+from operator import matmul
 from types import SimpleNamespace
 
 import numpy as np
@@ -30,7 +32,7 @@ TABLE = [
     ("`2*a + 3*b*c - 1`", "plain.polynomial(a, b, c)", None),
     ("the same, fused", "fused.polynomial(a, b, c)", None),
     ("`sum`, to the host", "host(xp.sum(a))", None),
-    ("`dot`, to the host", "host(a @ b)", "host(xp.dot(a, b))"),
+    ("`dot`, to the host", "host(inner(a, b))", None),
     ("`sum((a - b)**2)`, fused", "fused.distance(a, b)", None),
     ("sum over axis 0", "xp.sum(m, axis=0)", ""),
     ("sum over axis 1", "xp.sum(m, axis=1)", ""),
@@ -42,8 +44,8 @@ TABLE = [
      "rng.uniform(py_queue, a.size, a.dtype, **pool)"),
     ("normal numbers", "rng.standard_normal(a.size, dtype=a.dtype)",
      "rng.normal(py_queue, a.size, a.dtype, **pool)"),
-    (f"conjugate gradients, {STEPS} steps", "solve(plain, a)", None),
-    ("the same, fused", "solve(fused, a)", None),
+    (f"conjugate gradients, {STEPS} steps", "plain.solve(a)", None),
+    ("the same, fused", "fused.solve(a)", None),
 ]  # fmt: skip
 FOR_EACH_DTYPE = [row for row in TABLE if row[1] in ("a + b", "host(xp.sum(a))", "m + m.T")]
 SCAN, SORT = ("cumulative sum", "cumsum(a)", None), ("sort", "xp.sort(a)", "")
@@ -73,49 +75,57 @@ OTHERS = [
 ]
 
 
-def formulas(xp, fuse):
+def unchanged(function):
+    return function
+
+
+def formulas(xp, inner, fuse=unchanged, fuse_steps=unchanged):
+    """CuPy fuses the small formulas. clbind also fuses the steps that give arrays and an inner product."""
+
+    @fuse
     def polynomial(a, b, c):
         return 2 * a + 3 * b * c - 1
 
+    @fuse
     def distance(a, b):
         return xp.sum((a - b) ** 2)
 
+    @fuse
     def stencil(left, middle, right):
         return 2.25 * middle - left - right
 
+    @fuse
     def moved(x, along, numerator, denominator):
         return x + numerator / denominator * along
 
-    def inner(a, b):
-        return xp.sum(a * b)
+    @fuse_steps
+    def push(left, direction, right):
+        pushed = stencil(left, direction, right)
+        return pushed, inner(direction, pushed)
 
-    made = {each.__name__: fuse(each) for each in (polynomial, distance, stencil, moved, inner)}
-    return SimpleNamespace(**made, zeros_like=xp.zeros_like)
+    @fuse_steps
+    def descend(x, residual, direction, pushed, norm, curvature):
+        residual = moved(residual, pushed, -norm, curvature)
+        return moved(x, direction, norm, curvature), residual, inner(residual, residual)
+
+    def solve(b):
+        """Steps of conjugate gradients for a chain of springs. No value visits the host."""
+        padded = xp.zeros_like(b)
+        left, direction, right = padded[:-2], padded[1:-1], padded[2:]
+        direction[:] = residual = b[1:-1]
+        x, norm = xp.zeros_like(residual), inner(residual, residual)
+        for _ in range(STEPS):
+            (pushed, curvature), before = push(left, direction, right), norm
+            x, residual, norm = descend(x, residual, direction, pushed, norm, curvature)
+            direction[:] = moved(residual, direction, norm, before)
+        return x
+
+    return SimpleNamespace(polynomial=polynomial, distance=distance, solve=solve)
 
 
-def solve(using, b):
-    """Steps of conjugate gradients for a chain of springs. No value visits the host."""
-    padded = using.zeros_like(b)
-    left, direction, right = padded[:-2], padded[1:-1], padded[2:]
-    direction[:] = residual = b[1:-1]
-    x, norm = using.zeros_like(residual), using.inner(residual, residual)
-    for _ in range(STEPS):
-        pushed = using.stencil(left, direction, right)
-        curvature = using.inner(direction, pushed)
-        x, residual = (
-            using.moved(x, direction, norm, curvature),
-            using.moved(residual, pushed, -norm, curvature),
-        )
-        norm, before = using.inner(residual, residual), norm
-        direction[:] = using.moved(residual, direction, norm, before)
-    return x
-
-
-def rival(xp, upload, finish=lambda: None, fuse=lambda function: function, **names):
-    names = {"xp": xp, "plain": formulas(xp, lambda function: function), "fused": formulas(xp, fuse), **names}
-    return SimpleNamespace(
-        upload=upload, finish=finish, names={"solve": solve, "host": lambda x: x.item()} | names
-    )
+def rival(xp, upload, inner=matmul, fusers=(), finish=lambda: None, **names):
+    made = {"xp": xp, "plain": formulas(xp, inner), "fused": formulas(xp, inner, *fusers), "inner": inner}
+    return SimpleNamespace(upload=upload, finish=finish, names=made | {"host": lambda x: x.item()} | names)
 
 
 def with_pyopencl(queue):
@@ -130,10 +140,11 @@ def with_pyopencl(queue):
     def zeros_like(a):
         return arrays.zeros(queue, a.shape, a.dtype, allocator=pool)
 
-    names = {name: getattr(arrays, name) for name in ("sum", "dot", "take")}
-    made = rival(
+    names = {name: getattr(arrays, name) for name in ("sum", "take")}
+    return rival(
         SimpleNamespace(**names, exp=pyopencl.clmath.exp, zeros_like=zeros_like),
         lambda values: arrays.to_device(queue, values, allocator=pool),
+        arrays.dot,
         host=lambda x: x.get(),
         cumsum=arrays.cumsum,
         select=select,
@@ -141,29 +152,20 @@ def with_pyopencl(queue):
         rng=pyopencl.clrandom.PhiloxGenerator(queue.context, seed=0),
         pool={"allocator": pool},
     )
-    made.names["plain"].inner = made.names["fused"].inner = arrays.dot
-    return made
 
 
 def rivals_of(bench):
-    queue = bench.queue
-    ours = rival(
-        xp,
-        lambda values: cl.to_device(queue, values),
-        fuse=cl.fuse,
-        cumsum=xp.cumulative_sum,
-        rng=cl.default_rng(0),
-    )
-    rivals = {"clbind": ours, "PyOpenCL": with_pyopencl(bench.py_queue)}
-    rivals["NumPy"] = rival(np, np.asarray, cumsum=np.cumsum, rng=np.random.default_rng(0))
-    for each in ours, rivals["NumPy"]:
-        each.names["plain"].inner = each.names["xp"].matmul
+    upload, rng = partial(cl.to_device, bench.queue), cl.default_rng(0, bench.queue)
+    rivals = {
+        "clbind": rival(xp, upload, fusers=(cl.fuse, cl.fuse), cumsum=xp.cumulative_sum, rng=rng),
+        "PyOpenCL": with_pyopencl(bench.py_queue),
+        "NumPy": rival(np, np.asarray, cumsum=np.cumsum, rng=np.random.default_rng(0)),
+    }
     if bench.is_gpu and find_spec("cupy"):
         import cupy
 
         finish, rng = cupy.cuda.Device().synchronize, cupy.random.default_rng(0)
-        rivals["CuPy"] = rival(cupy, cupy.asarray, finish, cupy.fuse, cumsum=cupy.cumsum, rng=rng)
-        rivals["CuPy"].names["plain"].inner = cupy.dot
+        rivals["CuPy"] = rival(cupy, cupy.asarray, cupy.dot, [cupy.fuse], finish, cumsum=cupy.cumsum, rng=rng)
     return rivals
 
 
@@ -199,15 +201,20 @@ def table(bench, rivals, size, dtype, rows):
     ]
     for work, statement, theirs in rows:
         check(statement, *checked)
-        times = []
-        for name in timed:
-            text = theirs if name == "PyOpenCL" and theirs is not None else statement
-            times.append(time_of(bench, text, scopes[name], rivals[name].finish) if text else None)
+        texts = {name: theirs if name == "PyOpenCL" and theirs is not None else statement for name in timed}
+        times = race(
+            bench,
+            [
+                repeater(bench, text, scopes[name], rivals[name].finish) if text else None
+                for name, text in texts.items()
+            ],
+        )
         ratios = [f"{times[0] / each:.2f}" if each else "" for each in times[1:]]
         print(f"| {work} | {' | '.join([*map(shown, times), *ratios])} |", flush=True)
 
 
-def time_of(bench, statement, scope, finish):
+def repeater(bench, statement, scope, finish):
+    """A function that runs a statement for about `SECONDS`, how often it does, and the time of one run."""
     loop = bench.loop(statement, **scope)
 
     def run(count):
@@ -215,10 +222,17 @@ def time_of(bench, statement, scope, finish):
         finish()
 
     run(1)  # It builds the kernels.
-    once = seconds_of(lambda: run(1))
-    if once > 10 * SECONDS:
-        return once
-    return bench.race([run], min(int(SECONDS / once) + 1, 500), rounds=5)[0]
+    once = seconds_of(partial(run, 1))
+    count = min(int(SECONDS / once) + 1, 500)
+    return SimpleNamespace(run=lambda _: run(count), count=count, once=once)
+
+
+def race(bench, repeaters):
+    """The time of each rival. One that is very slow is timed only once."""
+    times = bench.race([each and each.once < 0.1 and each.run for each in repeaters], 1, rounds=7)
+    return [
+        time / each.count if time else each and each.once for each, time in zip(repeaters, times, strict=True)
+    ]
 
 
 def run(bench):

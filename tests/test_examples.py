@@ -21,6 +21,12 @@ PRINTS = {
     "search_tree.py": "square roots: 0 7 -1 999\n",
     "tune_matmul.py": "is right: True",
     "clblast_gemm.py": "product: True",
+    "conjugate_gradients.py": "steps, solved: True",
+    "scipy_on_device.py": "".join(
+        f"{name} stayed on the device: True, and agrees with NumPy: True\n"
+        for name in ("logsumexp", "MinMaxScaler")
+    ),
+    "dask_chunks.py": "Array is right: True",
     "worker_processes.py": "all squared: True",
     "worker_processes.py spawn": "all squared: True",
 }
