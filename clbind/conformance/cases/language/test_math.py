@@ -64,10 +64,13 @@ def is_special_or_pole(x):
 
 
 def in_two(cases):
-    """Special operands have cases of their own, for a function that has real ones."""
+    """Special operands have cases of their own, but not where a faulty loop would then hang twice."""
     for case in cases:
-        picks = is_special_or_pole if case.name.startswith("lgamma_r") else is_special
-        yield from apart(case, picks=picks) if case.check.types[0] in REALS else [case]
+        function = case.name.partition("-")[0]
+        if function in ("nan", "fmod", "remainder", "remquo"):
+            yield case
+        else:
+            yield from apart(case, picks=is_special_or_pole if function == "lgamma_r" else is_special)
 
 
 def approximate_case(function, name):

@@ -150,6 +150,7 @@ def test_barrier(case, verify):
     verify(case)
 
 
+ASYNC_COPIES = "Async Copies From Global to Local Memory, Local to Global Memory, and Prefetch"
 ROOM = 48  # the vectors of local memory, which the largest type must find in any device
 # The work-items themselves make the one half of each trip, so that two faults cannot cancel.
 COPIES = """
@@ -165,7 +166,7 @@ ROUND_TRIP = """{{
         global {kind} *outward = (global {kind} *)(out + {outward});
         local {kind} *near = (local {kind} *)room;
         for (size_t k = me; k < {room}; k += step) near[k] = inward[k];
-        prefetch(from, count);
+        prefetch(from, (size_t)count);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         events[0] = {function}(near + 1, from, 1{stride}, 0);
         events[0] = {function}(near + 2, from + stride, count - 1{stride}, events[0]);
@@ -211,13 +212,32 @@ def copy_case(function, name):
     return Case(f"{function}-{name}", source, partial(check_copies, name, strided), needs_of(name))
 
 
-@pytest.mark.spec("Async Copies From Global to Local Memory, Local to Global Memory, and Prefetch")
+@pytest.mark.spec(ASYNC_COPIES)
 @each_case(
     copy_case(function, name)
     for name in SCALARS
     for function in ("async_work_group_copy", "async_work_group_strided_copy")
 )
 def test_copy(case, verify):
+    verify(case)
+
+
+PREFETCH = """
+kernel void KERNEL(global const int *data, global int *out, uint count) {
+    prefetch(data, count);
+    out[get_global_id(0)] = data[get_global_id(0)];
+}"""
+
+
+def check_prefetch(bench):
+    data, out = given(samples.random_bits("int", 64)), blank(64, "i4")
+    bench.run(64, None, data, out, 64)
+    yield from differences("the data after a prefetch", out, data)
+
+
+@pytest.mark.spec(ASYNC_COPIES)
+@each_case([Case("uint_count", PREFETCH, check_prefetch)])
+def test_prefetch(case, verify):
     verify(case)
 
 
