@@ -150,6 +150,21 @@ def test_the_embedded_profile_has_wider_bounds(faults):
     assert not faults("math", "cbrt-float", prelude, embedded=True)
 
 
+@pytest.mark.parametrize(
+    "place",
+    [
+        "operators/add-float", "operators/divide-half", "operators/compare-float", "math/fma-float-special",
+        "math/mad-float", "math/nextafter-half-special", "math/fract-float", "math/frexp-float-special",
+        "math/pown-half", "common/mix-float", "geometric/cross-float", "geometric/distance-float",
+        "conversions/convert_int-float", "load_store/vload_half", "load_store/vstore_half-float-global",
+        "image_colors/read_imagef-snorm_int8",
+    ],
+)  # fmt: skip
+def test_exact_results_pass_on_a_device_that_promises_least(faults, place):
+    both = frozenset(["float", "half"])
+    assert not faults(*place.split("/"), embedded=True, flushed=both, truncated=both, finite_only=both)
+
+
 def test_a_kernel_that_does_not_build_fails_no_other(ctx, queue, device):
     good = [cases_of("integer")[f"{function}-int"] for function in ("abs", "clz", "hadd", "rotate")]
     broken = good[0]._replace(source="kernel void KERNEL(global int *x) { no_such_function(x); }")
