@@ -143,4 +143,5 @@ def test_handles_may_be_tagged_pointers(tmp_path):
 
 @pytest.mark.skipif(not FREE_THREADED, reason="this Python has a GIL")
 def test_the_gil_stays_off(child):
+    child.environment.pop("PYTHON_GIL", None)
     child("import sys; cl.zeros(queue, 4, 'f4').get(); assert not sys._is_gil_enabled()")
