@@ -11,7 +11,7 @@ from .._native import constants as c
 from .._native import host
 from .._native.extension import Pointer, address_of, ffi, lib
 from .._native.regions import Rectangle, Triple
-from .._schedule import keepalive, waits
+from .._schedule import crowding, keepalive, waits
 from .._schedule.commands import MARKER, HostPart, Kind, Use
 from .._schedule.events import EventState
 from .._schedule.queues import QueueState
@@ -32,6 +32,7 @@ WRITE_BUFFER = Transfer(lib.clEnqueueWriteBuffer, c.COMMAND_WRITE_BUFFER, _narro
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 BRIEF_TRANSFER = 64 << 20
 LARGEST_DIRECT = 4 << 20  # NVIDIA 580 blocks the caller of a larger transfer of ordinary memory.
+_INLINE = 16 << 10  # NVIDIA 580 takes a write of so many bytes with its command.
 SMALL = 32 << 10  # Up to here, page-locked memory makes a GPU's transfer no quicker.
 
 
@@ -77,8 +78,10 @@ def transfer(
             part = staging.Staged(queue, kind, use, place, rows, pointer, kept)
         elif size > LARGEST_DIRECT and not locked:
             part.takes_its_turn = True
-        elif writes:
-            part.takes_its_turn = _is_unfilled(pointer, span, locked, mapping)
+        else:
+            part.takes_its_turn = writes and _is_unfilled(pointer, span, locked, mapping)
+            if queue.quirks.blocks_when_crowded and not locked and (size > _INLINE or not writes):
+                part.pages = -(-size // crowding.PAGE_SIZE)
     if not writes:
         part.brings = data
     done = _run(queue, kind, use, blocking, (*place, pointer), part, size, wait, step)

@@ -14,6 +14,7 @@ class Quirks(NamedTuple):
 
     # NVIDIA 580
     late_callbacks: bool = False  # It calls back about 20 ms late, and spins a core until then.
+    blocks_when_crowded: bool = False  # With too much enqueued, an enqueue waits for the running kernel.
     release_blocks: bool = False  # A release waits for every running kernel, and other calls wait for it.
     spins_after_shared_waits: bool = False  # Once threads have waited on one queue, it spins during kernels.
     allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
@@ -66,6 +67,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
             return Quirks(
                 light_events=True,
                 late_callbacks=True,
+                blocks_when_crowded=True,
                 release_blocks=True,
                 spins_after_shared_waits=True,
                 allocates_lazily=True,

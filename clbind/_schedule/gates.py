@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .._native import constants as c
 from .._native.errors import OpenCLError, call
 from .._native.extension import lib
-from . import keepalive, places, scheduler, watcher, workers
+from . import crowding, keepalive, places, scheduler, watcher, workers
 from .backlog import Held
 from .commands import as_refusal
 from .events import EventState, UserEventState, own_event
@@ -149,7 +149,7 @@ def _send(queue: QueueState, held: Held) -> bool:
     """Send a command, or have it await its turn. Returns whether its queue needs a flush."""
     # No variable may hold the command: its memory is the caller's again as soon as it has ended.
     host = held.event.host
-    if held.early or (held.command and (held.latch or (host and host.takes_its_turn))):
+    if held.early or (held.command and (held.latch or (host and crowding.takes_turn(queue, host)))):
         if not (held.turn or queue.has_completed(held.event.covers - 1)):
             held.turn = places.turn_of(queue, held.sweeps)
         _await_turn(held, [*filter(None, [held.turn]), *held.wait])

@@ -15,7 +15,7 @@ from .._native.devices import DeviceState
 from .._native.errors import OpenCLError, call, error
 from .._native.extension import NULL, decoded, lib
 from .._native.states import Registry, State, foreign
-from . import gates, keepalive, places, scheduler, waits
+from . import crowding, gates, keepalive, places, scheduler, waits
 from .backlog import Backlog, Held
 from .commands import MARKER, Command, HostPart, Kind, Use
 from .events import EventState, Trailer, UserEventState, event_states, own_event
@@ -78,6 +78,7 @@ class QueueState(State):
         self._keeps_newest = self.in_order and quirks.light_events
         self._light: Callable[[], EventState | None] = _NO_EVENT  # a weak reference to the last light event
         self._real_until = sys.maxsize if quirks.runs_in_caller else 0  # the last command to get a real event
+        self._review_at = 0 if quirks.blocks_when_crowded else sys.maxsize
         self._copies: list[object] = []  # the data of the last run of `write_behind`
         self._last_copied = 0  # the number of its last command
         self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
@@ -102,6 +103,8 @@ class QueueState(State):
         `arguments` are those of `kind.function` between the queue and the wait list.
         """
         gated = wait and self._start_others(wait, kind)
+        if self._enqueued >= self._review_at:
+            self._review()
         with self._lock:
             self._enqueued = number = self._enqueued + 1
             if (event := self._light()) is not None:
@@ -129,6 +132,11 @@ class QueueState(State):
         if self.profiling:
             self._record(event, detail)
         return event if wanted else None
+
+    def _review(self) -> None:
+        self._review_at = self._enqueued + crowding.COMMANDS_PER_REVIEW
+        if self._enqueued - self._completed >= crowding.COMMANDS_PER_REVIEW:
+            crowding.review(self)
 
     def _record(self, event: EventState, detail: str | int | None) -> None:
         for record in recorders.copy():
@@ -173,7 +181,7 @@ class QueueState(State):
         sweeps = kind.sweeps and not wait
         event = EventState(self, 0, number if self.in_order or sweeps else 0, kind.command_type)
         follows = self._backlog.ahead_of(sweeps) if self._held else ()
-        if gated or follows or (host and host.takes_its_turn):
+        if gated or follows or (host and crowding.takes_turn(self, host)):
             self._hold(Held(event, kind, wait, follows), Command(kind, arguments, operands, host))
         elif host:
             try:
