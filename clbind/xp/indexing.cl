@@ -15,9 +15,10 @@
     in_array += place * array_strides.axis, in_indices += place * indices_strides.axis,      \
         in_items += place * items_strides.axis
 
-kernel void move(ARRAY_ACCESS global uchar *restrict array, long array_first, long8 array_strides, long step, ulong length,
-                 global const index_t *restrict indices, long indices_first, long8 indices_strides,
-                 ITEMS_ACCESS global uchar *restrict items, long items_first, long8 items_strides, ulong8 lengths, ulong count)
+kernel void move(ARRAY_ACCESS global uchar *restrict array, global const index_t *restrict indices,
+                 ITEMS_ACCESS global uchar *restrict items, long array_first, long indices_first, long items_first,
+                 ulong8 lengths, long8 array_strides, long8 indices_strides, long8 items_strides, ulong count,
+                 long step, ulong length)
 {
     EACH_ELEMENT(at, count) {
         long in_array = array_first, in_indices = indices_first, in_items = items_first;

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._api import Queue
 from .._lowlevel import constants as c
 from .._lowlevel import state_of
 from ..arrays import layouts
 from ..arrays.array import Array
 from ..arrays.creation import to_device
+from ..arrays.dtypes import DType
 from ..arrays.host import converted
 from ..arrays.layouts import Layout, Shape
 from ..arrays.operators import Operators
@@ -64,40 +66,49 @@ class _Hops(NamedTuple):
     length: int
 
 
+@tiles.remembered
+def _moves(
+    queue: Queue, layout: Layout, step: int, indices: Layout, dtype: DType, items: Layout, put: bool
+) -> list[tuple[tiles.Launch, tuple[Any, ...]]]:
+    """The launches of a move, and their numbers. It takes several if the axes are too many for one."""
+    offset, shape, strides, itemsize = layout
+    indices, items = layouts.broadcast(indices, shape), layouts.broadcast(items, shape)
+    index_steps = [stride // indices.itemsize for stride in indices.strides]
+    run = itemsize  # the bytes that follow one another on both sides, for one index
+    if shape and (strides[-1], index_steps[-1], items.strides[-1]) == (itemsize, 0, itemsize):
+        run, shape = itemsize * shape[-1], shape[:-1]
+    sides = [each[: len(shape)] for each in (strides, index_steps, items.strides)]
+    unit = gcd(_WIDEST, run, offset, items.offset, step, *sides[0], *sides[2])
+    shape, sides = (*shape, run // unit), [(*sides[0], unit), (*sides[1], 0), (*sides[2], unit)]
+    outer = 0
+    while not (walk := tiles.walk(shape[outer:], *(each[outer:] for each in sides))):
+        outer += 1
+    macros: dict[str, Any] = {
+        "unit_t": tiles.UNITS[unit],
+        "index_t": dtype,
+        "PUT": put,
+        "MASK": dtype == BOOL,
+    }
+    count, firsts = prod(shape[outer:]), (offset, indices.offset // indices.itemsize, items.offset)
+    launch = tiles.sweeping(tiles.kernel(queue, "indexing.cl", "move", **macros), queue, count)
+    starts = (
+        [first + sum(map(operator.mul, place, each)) for first, each in zip(firsts, sides, strict=True)]
+        for place in product(*map(range, shape[:outer]))
+    )
+    return [(launch, (*each, *walk, count, step)) for each in starts]
+
+
 def _move(array: Array, picked: _Picked, items: Array, put: bool = False) -> None:
     """Copy the picked elements to `items`, or with `put` from there. The indices may be a mask."""
-    (offset, shape, strides, itemsize), indices = picked.layout, kernels.usable(picked.indices)
-    if 0 in shape:
-        return
-    given, named = (layouts.broadcast(each._layout, shape) for each in (items, indices))
-    index_steps = [stride // named.itemsize for stride in named.strides]
-    run = itemsize  # the bytes that follow one another on both sides, for one index
-    if shape and (strides[-1], index_steps[-1], given.strides[-1]) == (itemsize, 0, itemsize):
-        run, shape = itemsize * shape[-1], shape[:-1]
-    sides = [each[: len(shape)] for each in (strides, index_steps, given.strides)]
-    unit = gcd(_WIDEST, run, offset, given.offset, picked.step, *sides[0], *sides[2])
-    shape, sides = (
-        (*shape, run // unit),
-        [(*each, last) for each, last in zip(sides, (unit, 0, unit), strict=True)],
-    )
-    move = tiles.kernel(
-        array.queue, "indexing.cl", "move", unit_t=tiles.UNITS[unit], index_t=indices.dtype,
-        PUT=put, MASK=indices.dtype == BOOL,
-    )  # fmt: skip
-    outer = 0  # The host loops over any axes that the kernel has no room for.
-    while not (found := tiles.walk(shape[outer:], *(each[outer:] for each in sides))):
-        outer += 1
-    count, firsts = prod(shape[outer:]), (offset, kernels.start(indices), given.offset)
-    for place in product(*map(range, shape[:outer])):
-        at = [first + sum(map(operator.mul, place, each)) for first, each in zip(firsts, sides, strict=True)]
-        tiles.sweeping(move, array.queue, count)(
-            array.queue, array, at[0], found[1], picked.step, picked.length,
-            indices, at[1], found[2], items, at[2], found[3], found[0], count,
-        )  # fmt: skip
+    if 0 not in picked.layout.shape:
+        queue, indices = array.queue, kernels.usable(picked.indices)
+        given = picked.layout, picked.step, indices._layout, indices.dtype, items._layout
+        for launch, numbers in _moves(queue, *given, put):
+            launch(queue, array, indices, items, *numbers, picked.length)
 
 
 def _taken(array: Array, picked: _Picked) -> Array:
-    items = Array(array.queue, picked.layout.shape, array.dtype)
+    items = kernels.new(array.queue, picked.layout.shape, array.dtype)
     _move(array, picked, items)
     return items
 
@@ -212,7 +223,7 @@ def _last_of_each(picked: _Picked) -> _Picked:
 
 def _along_flat(x: Array, places: Array) -> _Picked:
     layout = Layout(x.offset, places.shape, (0,) * places.ndim, x.dtype.itemsize)
-    return _Picked(layout, places, x.strides[0], x.size)
+    return _Picked(layout, places, x.strides[0], len(x))
 
 
 def taken(x: Array, places: Array) -> Array:
@@ -238,6 +249,10 @@ def get_items(array: Array, index: Any) -> Array:
     if _is_mask(index) and index.shape == array.shape and array.dtype.itemsize in tiles.UNITS:
         return selected(index, array)
     array = _readable(array)
+    if (
+        isinstance(index, Array) and index.dtype.kind in "iu" and array.ndim == 1
+    ):  # the commonest, with no parsing
+        return taken(array, _in_range(index, array, 0, len(array)))
     return _taken(array, _pick(array, index))
 
 
@@ -254,10 +269,13 @@ def set_items(array: Array, index: Any, values: Any) -> None:
         return array.set(stand_in)
     if not isinstance(values, Operators):
         check_access(array, writes=True)
-        values = to_device(array.queue, converted(values, array.dtype))
+        if (given := converted(values, array.dtype)).ndim:
+            values = to_device(array.queue, given)
+        else:  # Unlike an upload, a fill does not wait for the queue.
+            (values := kernels.new(array.queue, (), array.dtype)).fill(given)
     elif (values := checked(values)).dtype != array.dtype:
-        values, given = Array(array.queue, values.shape, array.dtype), values
-        values[...] = given
+        values, other = kernels.new(array.queue, values.shape, array.dtype), values
+        values.set(other)
     values = _apart(values, array)
     if _is_mask(index) and not values.ndim and index.ndim <= array.ndim:  # No count is needed.
         mask = _apart(_mask(index, array, array.shape[: index.ndim]), array)

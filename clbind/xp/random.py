@@ -99,7 +99,7 @@ class Generator:
 
     def _floats(self, size: Any, dtype: npt.DTypeLike | None, out: Array | None, normal: bool) -> Array:
         if out is not None:
-            kernels.checked(out, "out")
+            out = kernels.checked(out, "out")
             size, dtype = out.shape if size is None else size, out.dtype if dtype is None else dtype
         kind = fitted(DOUBLE, self._queue) if dtype is None else supported(dtype, self._queue)
         shape = () if size is None else checked_shape(size)
@@ -109,7 +109,7 @@ class Generator:
             return self._draw(kernels.new(self._queue, shape, kind), normal)
         if (out.shape, out.dtype) != (shape, kind):
             raise ValueError(f"out must be {shape} of {kind}, but is {out!r}")
-        if out._whole and not out.flags:
+        if not (out._is_view or out.flags):
             return self._draw(out, normal)
         out.set(self._floats(shape, kind, None, normal))
         return out

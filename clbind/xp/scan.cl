@@ -10,10 +10,10 @@
 #define NUMBERS                                                                                       \
     long first, long result_first, long step, long result_step, ulong8 lengths, long8 source_strides, \
         long8 result_strides, ulong rows, ulong length, ulong span, ulong chunks
-#define TOTAL total(global const source_t *source, global value_t *totals, NUMBERS)
+#define TOTAL xp_total(global const source_t *source, global value_t *totals, NUMBERS)
 #define SCAN                                                                            \
-    scan(global const source_t *restrict source, global const result_t *restrict values, \
-         global result_t *restrict result, global value_t *carries, int exclusive, NUMBERS)
+    xp_scan(global const source_t *restrict source, global const result_t *restrict values, \
+            global result_t *restrict result, global value_t *carries, int exclusive, NUMBERS)
 
 #define ADVANCE(axis) first += place * source_strides.axis, result_first += place * result_strides.axis
 #define SOURCE(at) LOAD(source[first + (long)(at) * step])

@@ -56,7 +56,8 @@ def counter_for(most: int) -> DType:
 
 def _preamble(combiner: Combiner, source: DType, wanted: DType) -> str:
     dtype, combine, identity, preamble = combiner
-    name, loaded = ctype(dtype), cast(f"({cast('(x)', source, wanted)})", wanted, dtype)
+    name = "bool" if dtype == BOOL else ctype(dtype)
+    loaded = cast(f"({cast('(x)', source, wanted)})", wanted, dtype)
     return (
         f"{preamble}\n{name} xp_combine({name} a, {name} b) {{ return (\n{combine}\n); }}\n"
         f"{name} xp_identity(void) {{ return (\n{identity}\n); }}\n"
@@ -97,7 +98,7 @@ def _passes(
     rows, chunks = prod(shape) // length, -(-length // span)
     both = [
         tiles.kernel(queue, "scan.cl", name, tile, preamble, value_t=dtype, **macros)
-        for name in ("total", "scan")
+        for name in ("xp_total", "xp_scan")
     ]
     # On a CPU a group is a thread's share, so a long span is one by itself.
     if tile != SERIAL or (kernels.is_cpu(queue) and min(span, length) >= 1024):

@@ -107,9 +107,9 @@ def in_groups(chosen: Kernel, groups: int, lanes: int) -> Launch:
     return Launch(state_of(chosen).bind(), groups * lanes, lanes)
 
 
-def for_items(chosen: Kernel, queue: Queue, count: int, most: int = 256) -> Launch:
+def for_items(chosen: Kernel, queue: Queue, count: int) -> Launch:
     """Whole groups with at least `count` work items."""
-    lanes = kernels.group_size(queue, most=most)
+    lanes = kernels.group_size(queue, chosen)
     return in_groups(chosen, -(-count // lanes), lanes)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import clbind as cl
 from clbind import xp
+from clbind.xp import scans
 
 
 def random_index(rng, shape):
@@ -57,6 +58,27 @@ def test_masks_of_many_tiles(cases):
         mask = cases.rng.random(values.shape) < 0.5
         values[mask] = array[cases.view_of(mask)] = 1
         cases.same(array, values)
+
+
+def test_a_mask_that_changes_between_the_passes_writes_no_stray_memory(cases, monkeypatch):
+    flags = np.arange(cases.length(200)) == 7
+    mask, running_sum = cases.on_device(flags), scans.running_sum
+    monkeypatch.setattr(scans, "running_sum", lambda *given: mask[7:].fill(True) or running_sum(*given))
+    assert xp.nonzero(mask)[0].size == 1 and mask.get()[7:].all()
+
+
+def test_any_byte_but_zero_is_true(cases):
+    octets = cases.values(300, "u1", special=True)
+    cases.same(xp.nonzero(cases.on_device(octets).view(bool))[0], np.nonzero(octets)[0])
+
+
+def test_assigning_a_number_by_a_mask_does_not_wait(cases):
+    array = cases.on_device(values := np.arange(9, dtype="i4"))
+    mask, gate = cases.on_device(values > 4), cases.queue.context.user_event()
+    cases.queue.barrier(gate)
+    array[mask] = values[values > 4] = -1
+    gate.set_status(cl.COMPLETE)
+    cases.same(array, values)
 
 
 def test_nonzero(cases):

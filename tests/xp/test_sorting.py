@@ -1,8 +1,12 @@
 """Sorting, searching and the set functions."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from support import frequent_switches
 
+import clbind as cl
 from clbind import xp
 
 
@@ -34,6 +38,22 @@ def test_each_axis_of_views(cases):
     check_sort(cases, values[1:].reshape(-1), cases.on_device(values)[1:].reshape(-1))
 
 
+def test_a_sort_is_one_step_beside_a_thread_that_writes(cases):
+    versions = cases.values((2, 300), "u1", special=True)
+    array, sources = cases.on_device(versions[0]), cases.on_device(versions)
+    with frequent_switches(), ThreadPoolExecutor(2) as pool:
+        writing = pool.map(array.set, [*sources] * 60)
+        for _ in range(15):
+            assert (xp.sort(array).get() == np.sort(versions)).all(axis=1).any()
+        list(writing)
+
+
+def test_an_out_of_order_queue(cases):
+    queue = cases.queue.context.queue(cases.queue.device, cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+    values = cases.values(cases.length(200), "f4")
+    cases.same(xp.unique_counts(cl.to_device(queue, values)).counts, np.unique(values, return_counts=True)[1])
+
+
 def test_full_tiles(full_size_cases):
     cases = full_size_cases
     for values in cases.values(cases.length(4500), "i2", True), np.zeros(cases.length(4500), "i2"):
@@ -57,6 +77,7 @@ def test_searchsorted(cases, side):
     cases.same(xp.searchsorted(cases.on_device(np.arange(5.0)), 2, side=side), 2 + (side == "right"))
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # NumPy warns of signalling NaNs.
 def test_set_functions(cases):
     for dtype in cases.dtypes("f4", "? i8 c8"):
         for shape in (0,), (), (15, cases.length(9)):
