@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from .._native import constants as c
 from .._native.devices import DeviceState
-from .._native.errors import OpenCLError, call, error
+from .._native.errors import OpenCLError, error
 from .._native.extension import NULL, decoded, lib
 from .._native.states import Registry, State, foreign
-from . import crowding, gates, keepalive, places, scheduler, waits
+from . import crowding, gates, keepalive, places, scheduler, wait_lists, waits
 from .backlog import Backlog, Held
 from .commands import MARKER, Command, HostPart, Kind, Use
-from .events import EventState, Trailer, UserEventState, event_states, own_event
+from .events import EventState, Trailer, event_states, own_event
 
 if TYPE_CHECKING:
     from .context import ContextState
@@ -102,7 +102,7 @@ class QueueState(State):
 
         `arguments` are those of `kind.function` between the queue and the wait list.
         """
-        gated = wait and self._start_others(wait, kind)
+        gated = wait and wait_lists.start(self, wait, kind)
         if self._enqueued >= self._review_at:
             self._review()
         with self._lock:
@@ -156,23 +156,8 @@ class QueueState(State):
                 states.append(state)
         return states
 
-    def _start_others(self, wait: Sequence[EventState], kind: Kind) -> bool:
-        """Flush the other queues of a wait list. Returns whether the list holds a command back."""
-        gated = False
-        for event in wait:
-            if event.queue is not self:
-                self.follows_others = True
-            if isinstance(event, UserEventState):
-                event.expect_watchers()
-                status = event.poll()
-                gated = gated or status > 0
-            else:
-                gated = gated or bool(event.held)  # It is read first, since a held command may fail.
-                if (status := event.final) > 0 and event.queue is not self:
-                    event.start()
-            if status < 0:
-                raise event.failure(status, kind.routine)
-        return gated
+    def note_following(self) -> None:
+        self.follows_others = True
 
     def _hold_or_send(
         self, kind: Kind, arguments: tuple[Any, ...], operands: Sequence[Any], host: HostPart | None,
@@ -206,29 +191,13 @@ class QueueState(State):
         """Call the driver, on this queue or one that stands in for it, and return the event's handle."""
         if self._mapped_ranges:
             self.context.check_unmapped(kind.uses(operands), kind.routine)
-        handles = [*also_wait]
-        for event in wait:
-            if event.final < 0:
-                raise event.failure(event.final, kind.routine)
-            if event.final > 0 and event.queue and (event.queue is not self or not self.in_order):
-                event.queue.require_handle(event)
-                handles += filter(None, [event.handle])
-        if wait and not handles and kind.sweeps and not self.in_order:  # It must not wait for all.
-            handles.append(self.context.complete_event())
-        if handles and kind.fences:
-            handles = self._for_barrier(queue, handles)
+        handles = wait_lists.handles(self, queue, kind, wait, also_wait) if wait or also_wait else ()
         raw = kind.function(queue, *arguments, len(handles), handles or NULL, True)
         if raw < 0 and (raw := decoded(raw)) < 0:
             raise kind.refusal(self.context, raw, arguments, operands)
         if self.quirks.queries_block and not kind.sweeps:
             return Trailer.behind(own_event(raw), queue)
         return own_event(raw)
-
-    def _for_barrier(self, queue: int, handles: list[int]) -> list[int]:
-        """A barrier's wait list. A marker for it also follows the barrier before."""
-        if self.in_order or not self.quirks.forgets_barriers:
-            return handles
-        return [own_event(call(MARKER.function, queue, len(handles), handles, True))]
 
     def give_handle(self, event: EventState) -> int:
         """Let a marker stand in for a command with no event in the driver. Returns 0 or an error code."""
