@@ -235,7 +235,7 @@ def create_image(
             raise error(routine, c.INVALID_IMAGE_DESCRIPTOR, cause)
         # Drivers copy the padding after the last row too.
         _check_room(len(pointer), layout.slice_pitch * lengths[2], c.INVALID_HOST_PTR)
-        misread = context.quirks.ignores_image_pitches and layout.size != layout.slice_pitch * lengths[2]
+        misread = context.quirks.ignores_image_pitches and layout.size != layout.stop
         slice_gaps = (
             context.quirks.ignores_used_slice_pitch and layout.slice_pitch != layout.row_pitch * lengths[1]
         )
