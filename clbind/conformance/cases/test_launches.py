@@ -100,14 +100,16 @@ def test_each_work_item_runs_once(raw, program, size, group):
 
 
 def test_axis_may_be_a_variable(raw):
-    source = "kernel void ask(global uint *out, uint a) { out[get_global_id(a)] = 1 + get_group_id(a); }"
-    out = raw.upload(np.zeros(4, "u4"))
-    raw.wait(
-        launch(
-            raw, raw.new_kernel("ask", handle(out), np.uint32(1), program=raw.built(source)), [1, 4], [1, 2]
-        )
-    )
-    same(raw.download(out, "u4"), [1, 1, 2, 2])
+    answers = " ".join(f"*out++ = get_{each}(axis);" for each in FIELDS)
+    source = f"""kernel void ask(global uint *out) {{
+        size_t index = 0;
+        for (int axis = 2; axis >= 0; axis--)
+            index = index * get_global_size(axis) + get_global_id(axis) - get_global_offset(axis);
+        if (index == 5) for (int axis = 0; axis < 3; axis++) {{ {answers} }}
+    }}"""
+    out = raw.upload(np.zeros(3 * len(FIELDS), "u4"))
+    raw.wait(launch(raw, raw.new_kernel("ask", handle(out), program=raw.built(source)), [6], [2]))
+    same(raw.download(out, "u4"), [5, 6, 0, 1, 2, 2, 3] + [0, 1, 0, 0, 1, 0, 1] * 2)
 
 
 def test_offset_beyond_32_bits(raw, program):
