@@ -21,6 +21,7 @@ class Quirks(NamedTuple):
     ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
     understates_group_size: bool = False  # It runs groups that are larger than a kernel's work_group_size.
+    sticks_to_svm: bool = False  # Once a kernel's parameter has had shared memory, it refuses every buffer.
 
     # PoCL 3.1 to 7.1
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
@@ -74,6 +75,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 ignores_used_slice_pitch=True,
                 info_needs_parameters=True,
                 understates_group_size=True,
+                sticks_to_svm=True,
             )
         case "Portable Computing Language":
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))

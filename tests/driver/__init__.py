@@ -114,6 +114,10 @@ class Control:
         """Make the device one of OpenCL 3.1 with every optional feature. Call it before the first query."""
         self._declare("grow_new", None, ctypes.c_bool)(only_2_2)
 
+    def stick_to_svm(self):
+        """Refuse a buffer for a parameter that has had shared memory, as NVIDIA's driver does."""
+        self._declare("stick_to_svm", None)()
+
     def notify(self, context_id, text, private_info=b""):
         """Call a context's callback on a new driver thread, and wait for it. False if it has none."""
         encoded = text.encode() if isinstance(text, str) else text

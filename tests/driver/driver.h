@@ -91,7 +91,7 @@ Object *create(Kind kind, Object *parent);
 void hold(Object *object);
 bool release(Object *object);
 cl_int check_arguments(const Object *kernel);
-cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value);
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value, bool is_shared);
 cl_int add_callback(Object *object, Callback callback);
 cl_int on_release(Object *object, cl_memory_callback notify, uintptr_t token);
 cl_int enqueue(cl_command_queue queue, cl_uint command, cl_uint wait_count, const cl_event *wait, cl_event *event);

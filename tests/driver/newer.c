@@ -145,7 +145,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, cl_address memo
     if (is_watched) {
         SHARED(owner, memory, 0);
     }
-    return set_argument(kernel, index, sizeof(cl_mem), NULL);
+    return set_argument(kernel, index, sizeof(cl_mem), NULL, true);
 }
 
 cl_int clSetKernelExecInfo(cl_kernel kernel, cl_uint name, size_t size, const void *value) {

@@ -15,11 +15,15 @@ enum { MAX_WORD = 128 };
 /* A binary is this, a byte for its type, the source, and a NUL by which truncation shows. */
 static const char MAGIC[8] = "clbind\1\2";
 
+/* As NVIDIA's driver does, it can refuse buffers for a parameter that has had shared memory. */
+static bool sticks_to_svm;
+void test_driver_stick_to_svm(void) { sticks_to_svm = true; }
+
 typedef char Word[MAX_WORD];
 
 typedef struct {
     _Atomic uintptr_t object; /* the handle last set, checked again at each launch */
-    _Atomic bool is_set;
+    _Atomic bool is_set, had_shared, is_refused;
     Kind kind; /* MEMORY, SAMPLER, or KIND_COUNT for what takes no handle */
     cl_uint address, access;
     cl_bitfield qualifiers;
@@ -292,10 +296,10 @@ cl_int clCreateKernelsInProgram(cl_program handle, cl_uint capacity, cl_kernel *
 
 cl_int clSetKernelArg(cl_kernel handle, cl_uint index, size_t size, const void *value) {
     ENTER(clSetKernelArg);
-    return set_argument(handle, index, size, value);
+    return set_argument(handle, index, size, value, false);
 }
 
-cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value) {
+cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *value, bool is_shared) {
     FIND(self, handle, KERNEL);
     REQUIRE(index < self->kernel.signature->count, INVALID_ARG_INDEX);
     Argument *argument = &self->kernel.signature->arguments[index];
@@ -304,6 +308,7 @@ cl_int set_argument(cl_kernel handle, cl_uint index, size_t size, const void *va
     if (argument->kind != KIND_COUNT && value) memcpy(&object, value, sizeof object);
     REQUIRE(!object || find(object, argument->kind), argument->kind == MEMORY ? INVALID_MEMORY : INVALID_SAMPLER);
     atomic_store_explicit(&argument->object, object, memory_order_relaxed);
+    if (sticks_to_svm) argument->is_refused = (argument->had_shared |= is_shared) && !is_shared;
     atomic_store_explicit(&argument->is_set, true, memory_order_relaxed);
     return SUCCESS;
 }
@@ -312,7 +317,7 @@ cl_int check_arguments(const Object *self) {
     for (cl_uint i = 0; i < self->kernel.signature->count; i++) {
         Argument *argument = &self->kernel.signature->arguments[i];
         uintptr_t object = argument->object;
-        REQUIRE(argument->is_set && (!object || find(object, argument->kind)), INVALID_KERNEL_ARGS);
+        REQUIRE(argument->is_set && !argument->is_refused && (!object || find(object, argument->kind)), INVALID_KERNEL_ARGS);
     }
     return SUCCESS;
 }

@@ -138,6 +138,30 @@ def test_what_only_the_test_driver_shows(test_driver):
     """)  # fmt: skip
 
 
+def test_a_driver_that_sticks_to_shared_memory(test_driver):
+    new_driver(test_driver, """
+        import itertools, pytest
+        control.stick_to_svm()
+        program = ctx.build_program("kernel void k(global int *a, global int *b) {}")
+        choices = ctx.svm(1, "i4"), ctx.buffer(0, 4), None, cl.zeros(queue, 1, "i4")
+
+        def launch_all(kernel):
+            for pair in [*itertools.product(choices, choices)] * 2:
+                kernel(queue, 1, None, *pair)
+                kernel.setf("mm", *pair[::-1])
+                queue.task(kernel)
+
+        with pytest.raises(cl.OpenCLError, match="INVALID_KERNEL_ARGS"):
+            launch_all(program.kernel("k"))
+        ctx._state.quirks = ctx._state.quirks._replace(sticks_to_svm=True)
+        launch_all(kernel := program.kernel("k"))
+        kernel.set_svm_pointers(choices[:1])
+        control.reset()
+        launch_all(kernel)
+        assert control.calls("clSetKernelExecInfo") == control.calls("clCreateKernel") == 3
+    """)  # fmt: skip
+
+
 def test_no_command_reaches_a_device_queue(ctx, device, build):
     need(device, "device_queues")
     queue, buffer = ctx.queue(device, 5), ctx.buffer(0, 4)

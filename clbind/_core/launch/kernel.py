@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..._native.states import Registry, State
 from ..._schedule.context import ContextState
 from ..program import ProgramState
 from ..svm import SVMState
-from .launcher import Launcher, launcher_for
+from .launcher import Launcher, Positions, launcher_for
 from .parameters import UNSET
 from .settling import adopt_program
 from .signatures import parameters_of
@@ -33,34 +34,48 @@ class KernelState(State):
 
     def __init__(self, handle: int, program: ProgramState) -> None:
         self.handle, self.program, self.context = handle, program, program.context
-        self.launcher: Launcher | None = None
+        self.launcher: Launcher | None = None  # the one that was last needed
+        # What `set_svm_pointers` named, and the launchers that declare it.
+        self._family: tuple[list[SVMState], dict[Positions, Launcher]] = [], {}
         self.values: list[Any] = [UNSET] * self.argument_count  # from `setf` and `set_*`, for each launch
         self.setters: dict[str, Callable[..., None]] = {}  # by format
         _kernels.add(handle, self)
         program.kernels.add(self)
 
     def bind(self) -> Launcher:
-        """Its launcher. Threads that race here make equal ones."""
-        if self.launcher is None:
-            launcher = launcher_for(self.handle, self.context, *parameters_of(self.handle, self.program))
-            self.program.kernels.add(launcher)  # A held launch keeps the kernel through it.
-            self.launcher = launcher
-        return self.launcher
+        """Its launcher."""
+        return self.launcher or self.expect_shared(())
+
+    def expect_shared(self, shared: Positions) -> Launcher:
+        """Take the launcher for shared memory at these positions. Threads that race here make equal ones."""
+        while True:
+            reached, launchers = family = self._family
+            if shared not in launchers:
+                launchers[shared] = self._new_launcher(shared, reached)
+            self.launcher = launchers[shared]
+            if family is self._family:
+                return launchers[shared]
+
+    def _new_launcher(self, shared: Positions, reached: list[SVMState]) -> Launcher:
+        handle, declared = self.handle, parameters_of(self.handle, self.program)
+        # With a kernel of their own in the driver, held launches keep the stored pointers that they had.
+        if reached or (shared and self.context.quirks.sticks_to_svm):
+            handle = self.program.create_kernel(self.name)
+        if reached:
+            pointers = ffi.new("cl_address[]", list({each.root for each in reached}))
+            call(lib.clSetKernelExecInfo, handle, c.KERNEL_EXEC_INFO_SVM_PTRS, ffi.sizeof(pointers), pointers)
+        launcher = launcher_for(handle, self.context, *declared, shared)
+        launcher.owner = weakref.ref(self)
+        launcher.reached = [(each, None, False) for each in reached]  # It may only read them.
+        self.program.kernels.add(launcher)  # A held launch keeps the kernel through it.
+        return launcher
 
     def reach(self, memory: list[SVMState]) -> None:
-        """Have later launches declare this shared memory, and keep it.
-
-        They get a kernel of their own in the driver, so that held launches keep the list that they had.
-        """
+        """Have later launches declare this shared memory, and keep it."""
         features.SVM.require(self, "clSetKernelExecInfo")
-        old, handle = self.bind(), self.handle
-        if addresses := list({each.root for each in memory}):
-            handle, pointers = self.program.create_kernel(self.name), ffi.new("cl_address[]", addresses)
-            call(lib.clSetKernelExecInfo, handle, c.KERNEL_EXEC_INFO_SVM_PTRS, ffi.sizeof(pointers), pointers)
-        launcher = launcher_for(handle, self.context, old.name, old.parameters, old.limits)
-        launcher.reached = [(each, None, False) for each in memory]  # It may only read them.
-        self.program.kernels.add(launcher)
-        self.launcher = launcher
+        shared = self.bind().shared
+        self._family = memory, {shared: self._new_launcher(shared, memory)}
+        self.expect_shared(shared)
 
     def clone(self) -> KernelState:
         features.require_entry(self, "clCloneKernel")
@@ -71,8 +86,8 @@ class KernelState(State):
             handle = self.context.owner(self.release)(call(lib.clCloneKernel, self.handle))
         twin = KernelState(handle, self.program)
         twin.values[:] = self.values
-        if self.launcher and (reached := self.launcher.reached):
-            twin.reach([memory for memory, _, _ in reached])
+        if reached := self._family[0]:
+            twin.reach(reached)
         return twin
 
     @staticmethod

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..._native import constants as c
 from ..._native.errors import OpenCLError, error
@@ -23,9 +23,12 @@ from ..._schedule.events import EventState
 from ..._schedule.queues import QueueState
 from ..image import ImageState
 from ..memory import HANDLE_SIZE, DeviceMemory, MemoryState, pack_handle
+from ..svm import SVMState
 from .geometry import GEOMETRY, ROUTINE, TASK, Group, Limits, checked_group, geometry, work_size
-from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, Structure, Undeclared
+from .parameters import UNSET, DeviceArray, LocalPointer, Parameter, SharedPointer, Structure, Undeclared
 from .types import DeviceType
+
+Positions: TypeAlias = tuple[int, ...]
 
 _LAUNCH = """
 def launch(self, queue, global_size, local_size, offset, values, wait, event):
@@ -75,10 +78,14 @@ def _launcher_class(*kinds: type[Parameter]) -> type[Launcher]:
 
 
 def launcher_for(
-    kernel: int, context: ContextState, name: str, parameters: list[Parameter], limits: dict[int, Limits]
-) -> Launcher:
+    kernel: int, context: ContextState, name: str, parameters: list[Parameter], limits: dict[int, Limits],
+    shared: Positions,
+) -> Launcher:  # fmt: skip
     """`limits` has each device that the kernel is built for."""
-    return _launcher_class(*map(type, parameters))(kernel, context, name, parameters, limits)
+    kinds: Any = [SharedPointer if index in shared else type(each) for index, each in enumerate(parameters)]
+    launcher = _launcher_class(*kinds)(kernel, context, name, parameters, limits)
+    launcher.shared = shared
+    return launcher
 
 
 class Launcher(Kind):
@@ -90,6 +97,10 @@ class Launcher(Kind):
     # It takes the caller's queue, the three work sizes, the values, a wait list and `event`.
     launch: Callable[..., EventState | None]
     reached: Sequence[Use] = ()  # the shared memory that the kernel finds through stored pointers
+    shared: Positions = ()  # the parameters for which it expects shared memory
+    owner: Callable[
+        [], Any
+    ]  # a weak reference to the kernel's state, which has launchers for other positions
 
     def __init__(
         self, kernel: int, context: ContextState, name: str, parameters: list[Parameter],
@@ -192,11 +203,23 @@ class Launcher(Kind):
             else:
                 fields.append(plain := parameter.convert(value))
                 dynamic += plain if isinstance(parameter, LocalPointer) else 0
-        launcher = self._variant(fields) if self._undeclared else self
+        shared: Positions = ()
+        if SVMState in map(type, objects):
+            places = (index for index, each in enumerate(parameters) if each.is_object)
+            shared = tuple(
+                place for place, each in zip(places, objects, strict=True) if type(each) is SVMState
+            )
+        launcher = self if shared == self.shared else self._sibling(shared)
+        launcher = launcher._variant(fields) if self._undeclared else launcher
         room, header = launcher.header(state, *map(_plain, sizes, _SIZES))
         if dynamic > room:
             raise self._too_much_local_memory(state, dynamic)
         return launcher.submit(state, launcher.pack(header, *fields), objects, wait, event)
+
+    def _sibling(self, shared: Positions) -> Launcher:
+        if (kernel := self.owner()) is None:
+            raise error(ROUTINE, c.INVALID_KERNEL, f"{self.name} was released")
+        return kernel.expect_shared(shared)  # type: ignore[no-any-return]
 
     def _variant(self, values: list[Any]) -> Launcher:
         """This launcher with the sizes of the values for the parameters whose type is unknown."""

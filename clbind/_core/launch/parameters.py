@@ -337,10 +337,7 @@ class ObjectParameter(Parameter):
 class BufferPointer(ObjectParameter):
     """A `global` or `constant` pointer."""
 
-    check = (
-        "if ({value} := {value}._state).argument_in is not context and {value}.fit not in {parameter}.fits: "
-        "raise TypeError"
-    )
+    check = "if ({value} := {value}._state).argument_in is not context: raise TypeError"
     field = "{value}.argument"
     letters, mark, code = "m", SIZE_MAX, f"{2 * HANDLE_SIZE}s"  # Packing pads a buffer's handle with zeros.
 
@@ -396,6 +393,12 @@ class BufferPointer(ObjectParameter):
                 pointee.check_fields(memory.dtype, self.label)
         self.fits.add(memory.fit)
         return memory
+
+
+class SharedPointer(BufferPointer):
+    """Its check stands in for that of a `BufferPointer`, in a launcher that expects shared memory there."""
+
+    check = "if ({value} := {value}._state).fit not in {parameter}.fits: raise TypeError"
 
 
 class Undeclared(_Bytes):
