@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from .._api import Buffer, OpenCLError, Queue
@@ -23,6 +24,7 @@ class PoolStats(NamedTuple):
     held_bytes: int
 
 
+@lru_cache(256)
 def size_class(size: int) -> int:
     """The size rounded up by less than an eighth."""
     return size + -size % (1 << max(size.bit_length() - 4, 0))

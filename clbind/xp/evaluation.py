@@ -23,6 +23,7 @@ from .kernels import gathered, is_awkward
 from .operations import Operation, Reducing, conversion, like_ufunc
 from .plans import Plan
 
+_WIDEST_ALIGNMENT = 128
 _MOST_PLANS = 2048  # for each queue
 _GONE = "a value of a fused function is gone after the call; return it, alone or in a tuple"
 
@@ -39,7 +40,10 @@ def evaluate(
     for each in operands:
         if isinstance(each, Array):
             storages.append(storage := each._storage)
-            key += each._layout, each._dtype, storage.flags
+            if (layout := each._layout)[0]:  # Of an offset, only its alignment shapes a plan.
+                key += layout[0] % _WIDEST_ALIGNMENT, layout[1], layout[2], each._dtype, storage.flags
+            else:
+                key += layout, each._dtype, storage.flags
             queue = queue or each._queue
         elif (kind := type(each)) is Deferred:
             return each._tape.record(work, operands)  # type: ignore[no-any-return]
@@ -54,8 +58,8 @@ def evaluate(
             return evaluate(work, [*given, *operands[len(given) :]], outs, run)
         if len(plans) >= _MOST_PLANS:
             plans.clear()
-        plan = plans[known] = _planned(queue, work, operands, outs)
-    return one_step(storages, plan.run, (queue, operands)) if run else []
+        plan = plans[known] = _planned(queue, work, operands, outs).run
+    return one_step(storages, plan, (queue, operands)) if run else []
 
 
 def _is_unfit(operand: object) -> bool:
@@ -150,6 +154,11 @@ class Tape:
         return Deferred(self, first)
 
     def record(self, work: Any, operands: Sequence[Any]) -> list[Deferred]:
+        if type(work) is tuple:
+            made: list[Deferred] = []
+            for operation, *references in work[0]:
+                made += self.record(operation, [operands[~n] if n < 0 else made[n] for n in references])
+            return [made[each] for each in work[1]]
         step: Step = (work,)
         for each in operands:
             if type(each) is Deferred and each._tape is self:

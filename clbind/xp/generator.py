@@ -17,7 +17,7 @@ from .graph import Node, Value
 from .kernels import built, group_size, is_cpu, text
 from .walks import Axis, Walk
 
-_BITS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+_BITS = {2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _LANES = {1: 8, 2: 4, 4: 4, 8: 2}  # by the size of the widest element
 # A GPU may work out get_global_id in 32 bits.
 _WIDE_ID = "((long)get_group_id(0) * (long)get_local_size(0) + (long)get_local_id(0))"
@@ -30,7 +30,7 @@ class Launch(NamedTuple):
     items: int
     group: int
     slots: list[int]
-    numbers: list[int]
+    numbers: list[int | Value]  # An operand stands for the elements that lie before its first.
 
 
 def _ancestry(values: Sequence[Value]) -> tuple[list[Value], list[Node]]:
@@ -69,35 +69,51 @@ class Generator:
             for axis, length in enumerate(shape)
         ]
         self.in_memory = [index for index, each in enumerate(self.walkers.values()) if each.in_memory]
+        widest = max(each.kind.itemsize for each in self.walkers.values() if each.in_memory)
+        self.lanes = 1 if self.cpu else _LANES.get(widest, 1)
+        self.along: dict[str, int] = {}  # if neighbours are taken together, each walker's stride between them
+
+    def _take_neighbours(self, axes: list[Axis], is_wanted: bool) -> bool:
+        """Let a work item move `lanes` elements of the first axis at once, if every array is aligned."""
+        strides, lanes = axes[0].strides[: len(self.walkers)], self.lanes
+        moving = [index for index in self.in_memory if strides[index]]
+        numbers = [
+            each[index] for each in (self.starts, *[axis.strides for axis in axes[1:]]) for index in moving
+        ]
+        if is_wanted and set(strides) <= {0, 1} and not any(n % lanes for n in numbers):
+            self.along = dict(zip(self.walkers, strides, strict=True))
+        else:
+            self.lanes = 1
+        return bool(self.along)
+
+    def _in_lanes(self, axes: list[Axis], is_wanted: bool = True) -> list[Axis]:
+        """The axes of a walk, whose first counts several elements as one if that is worth a build."""
+        is_wanted = (
+            is_wanted and prod(self.shape) > walks.LARGE and not (self.cpu or axes[0].length % self.lanes)
+        )
+        if not self._take_neighbours(axes, is_wanted):
+            return axes
+        return [Axis(axes[0].length // self.lanes, tuple(n * self.lanes for n in axes[0].strides)), *axes[1:]]
 
     def mapping(self) -> Launch:
         """The launch, if there is nothing to reduce."""
         count = len(self.walkers)
-        axes = walks.merged(self.axes, count - len(self.targets)) or [Axis(1, (1,) * count)]
-        widest = max(each.kind.itemsize for each in self.walkers.values() if each.in_memory)
-        (length, strides), lanes = axes[0], 1 if self.cpu else _LANES.get(widest, 1)
-        if self.cpu:  # Without exact launches, a loop in each work item is faster.
-            suits = self.device.has_non_uniform_groups
-        else:
-            suits = length < lanes or not any(self.starts[x] % lanes for x in self.in_memory if strides[x])
-        if suits and len(axes) == 1 and set(strides) <= {0, 1}:
-            return self._flat(length, dict(zip(self.walkers, strides, strict=True)), lanes)
-        walk = walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue))
+        axes = walks.merged(self.axes, first := count - len(self.targets)) or [Axis(1, (1,) * count)]
+        if len(axes) > 1:
+            axes = self._in_lanes(axes)
+        # On a CPU without exact launches, a loop in each work item is faster.
+        elif self._take_neighbours(axes, not self.cpu or self.device.has_non_uniform_groups):
+            numbers = {f"{name}_at": start for name, start in zip(self.walkers, self.starts, strict=True)}
+            new = [f"{name}_at" for name, each in self.targets.items() if each.slot >= self.fresh]
+            macros: dict[str, object] = {name: numbers.pop(name) for name in new}
+            length, group = axes[0].length, group_size(self.queue, most=1024 if self.cpu else 256)
+            return self._launch(
+                "flat", "", macros, numbers | {"length": length}, [], -(-length // self.lanes), group
+            )
+        rows = [self.starts[first], *(axis.strides[first] for axis in axes[1:])]
+        is_ragged = axes[0].strides[first] == 1 and any(each % 8 for each in rows)
+        walk = walks.mapping(axes, self.in_memory, self.cpu, group_size(self.queue), self.lanes, is_ragged)
         return self._walking(walk, ["run"], [])
-
-    def _flat(self, length: int, steps: dict[str, int], lanes: int) -> Launch:
-        macros: dict[str, object] = {"LANES": lanes, "INPUTS(DO)": "", "OUTPUTS(DO)": ""}
-        numbers = {"length": length}
-        for (name, value), start in zip(self.walkers.items(), self.starts, strict=True):
-            macros[f"{name}_step"], is_target = steps[name], name in self.targets
-            (macros if is_target and value.slot >= self.fresh else numbers)[f"{name}_at"] = start
-            if value.in_memory and steps[name]:
-                side, own = "OUTPUTS(DO)" if is_target else "INPUTS(DO)", ctype(value.kind)
-                bits = _BITS.get(lanes * value.kind.itemsize, own)
-                macros[side] = f"{macros[side]} DO({name}, {own}, {bits})"
-        still = [name for name, step in steps.items() if not step]
-        group = group_size(self.queue, most=1024 if self.cpu else 256)
-        return self._launch("flat", "", macros, numbers, [], still, -(-length // lanes), group)
 
     def reduction(self, group: int) -> tuple[Walk, int, bool]:
         """The walk of the first pass, as `walks.reducing` gives it."""
@@ -109,7 +125,9 @@ class Generator:
         ]
         sizes = [prod(n for n, strides in axes if strides[index]) for index in range(len(self.walkers))]
         leader = max(self.in_memory, key=sizes.__getitem__, default=0)
-        return walks.reducing(walks.merged(axes, leader), len(self.walkers) + 1, self.cpu, group)
+        axes = walks.merged(axes, leader) or [Axis(1, (1,) * len(self.walkers) + (0,))]
+        axes = self._in_lanes(axes, not axes[0].strides[-1])
+        return walks.reducing(axes, len(self.walkers) + 1, self.cpu, group, self.lanes)
 
     def reducing(self, walk: Walk, states: Sequence[Value]) -> Launch:
         """The launch that leaves its states in these arrays."""
@@ -131,13 +149,12 @@ class Generator:
         if self.cpu:  # A compiler vectorises a loop only if it knows the steps.
             known = [name for name in numbers if name.endswith("_step") and numbers[name] in (0, 1)]
             macros |= {name: numbers.pop(name) for name in [*known, "shift"]}
-        return self._launch(walk.kernel, text("walk.cl"), macros, numbers, states, [], walk.items, walk.group)
+        return self._launch(walk.kernel, text("walk.cl"), macros, numbers, states, walk.items, walk.group)
 
     def _launch(
         self, name: str, header: str, macros: dict[str, object], numbers: dict[str, int],
-        states: Sequence[Value], still: Sequence[str], items: int, group: int,
+        states: Sequence[Value], items: int, group: int,
     ) -> Launch:  # fmt: skip
-        """`still` names the operands that have one element for all."""
         kept = {f"s{index}": state for index, state in enumerate(states)}
         passed = {name: each for name, each in self.given.items() if each.in_memory or not each.layout}
         parameters = [
@@ -147,7 +164,12 @@ class Generator:
         for target, each in (written := self.targets | kept).items():
             parameters.append(f"global {ctype(each.kind)} *{'restrict ' * (each.slot >= self.fresh)}{target}")
         parameters += [f"long {number}" for number in numbers]
-        macros["CPU"], macros["ELEMENT"] = int(self.cpu), self._element(still)
+        macros |= {"CPU": int(self.cpu), "LANES": self.lanes, "ELEMENT": self._element()}
+        macros |= {f"{name}_lane": stride for name, stride in self.along.items()}
+        for macro, side in ("INPUTS(DO)", passed), ("OUTPUTS(DO)", self.targets):
+            held = {name: each.kind for name, each in side.items() if self.lanes > 1 and self.along.get(name)}
+            bits = {name: _BITS[self.lanes * dtype.itemsize] for name, dtype in held.items()}
+            macros[macro] = " ".join(f"DO({name}, {ctype(held[name])}, {bits[name]})" for name in held)
         macros["ITEM"] = "(long)get_global_id(0)" if self.cpu else _WIDE_ID
         macros["KEEP(state, at)"] = "{" + "".join(f" {each}[at] = state.{each};" for each in kept) + " }"
 
@@ -161,6 +183,7 @@ class Generator:
             *(f"#define {macro} {value}" for macro, value in macros.items()),
             f"typedef struct {{{fields} }} xp_state;" * bool(fields),
             *(f"static {head};" for head in functions),
+            text("lanes.cl"),
             header,
             text(f"{name}.cl").replace("PARAMETERS", ", ".join(parameters)),
         ]
@@ -173,12 +196,19 @@ class Generator:
         if not states:  # A reduction's walk depends on its group.
             group = group_size(self.queue, kernel, group)
         slots = [each.slot for each in (passed | written).values()]
-        return Launch(kernel, items if exact else items + -items % group, group, slots, [*numbers.values()])
+        # A plan serves views at other offsets too.
+        starts = {
+            f"{name}_at": each
+            for name, each in self.walkers.items()
+            if each.in_memory and each.slot < self.fresh
+        }
+        given = [starts.get(name, number) for name, number in numbers.items()]
+        return Launch(kernel, items if exact else items + -items % group, group, slots, given)
 
-    def _element(self, still: Sequence[str]) -> str:
+    def _element(self) -> str:
         """The statement that computes an element, given the macros `AT` and `INDEX` for its operands."""
         arguments = [
-            (f"{name}[{name}_at]" if name in still else f"AT({name})") if each.in_memory
+            (f"{name}[PLACE({name})]" if self.along.get(name) == 0 else f"AT({name})") if each.in_memory
             else f"INDEX({name})" if each.layout else name
             for name, each in self.given.items()
         ]  # fmt: skip

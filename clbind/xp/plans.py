@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from math import prod
-from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,10 +16,12 @@ from .._lowlevel import state_of
 from ..arrays.array import Array, allocated
 from ..arrays.dtypes import VECTORS, DType
 from ..arrays.layouts import Layout, Shape, packed
-from .dtypes import BOOL, DOUBLE, HALF, ctype
+from .dtypes import BOOL, DOUBLE, FLOAT, HALF, ctype
 from .generator import Generator, Launch
 from .graph import Graph, Node, Value, common_shape
 from .kernels import group_size
+
+Run: TypeAlias = Callable[[Queue, Sequence[Any]], list[Array]]
 
 
 def _whole(dtype: DType, fitting: range, number: Any) -> int:
@@ -29,19 +30,27 @@ def _whole(dtype: DType, fitting: range, number: Any) -> int:
     return whole
 
 
-def _converter(operand: Value) -> Callable[[Any], Any] | None:
-    """What makes a kernel's argument of an operand that is no array."""
-    if operand.in_memory:
-        return None
-    if operand.layout or isinstance(operand.kind, type) or operand.kind in VECTORS:
+@cache
+def _converter(dtype: DType) -> Callable[[Any], Any]:
+    """What makes a kernel's argument of a number."""
+    if dtype in VECTORS:
         return lambda unchanged: unchanged
-    if operand.kind.kind in "iu":
-        return partial(
-            _whole, operand.kind, range(np.iinfo(operand.kind).min, np.iinfo(operand.kind).max + 1)
-        )
-    if operand.kind == HALF:
+    if dtype.kind in "iu":
+        return partial(_whole, dtype, range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1))
+    if dtype == HALF:
         return lambda number: np.float16(number).view(np.uint16)
-    return bool if operand.kind == BOOL else float if operand.kind == DOUBLE else operand.kind.type
+    if dtype == FLOAT:  # Packing rounds a float, but refuses to round it to infinity.
+        return lambda number: near if -3e38 < (near := float(number)) < 3e38 else np.float32(number)
+    return bool if dtype == BOOL else float if dtype == DOUBLE else dtype.type
+
+
+@lru_cache(1024)
+def _compiled(constants: int, *lines: str) -> Callable[..., Run]:
+    """What makes a plan's function of its constants. No text from a user goes into the lines."""
+    head = f"def make({', '.join(f'k{index}' for index in range(constants))}):\n def run(queue, operands):"
+    names: dict[str, Any] = {"allocated": allocated}
+    exec(compile("\n  ".join([head, *lines]) + "\n return run", "<clbind plan>", "exec"), names)
+    return names["make"]  # type: ignore[no-any-return]
 
 
 def _reductions(values: Sequence[Value]) -> list[Node]:
@@ -68,15 +77,14 @@ def _check_destination(value: Value, out: Value) -> None:
 class Plan:
     """The launches that compute some values. Those of one shape and stage share a kernel.
 
-    Its slots are the operands, then the arrays that it makes, then the kernels' numbers. It holds no queue.
+    `run` launches them, under the operands' locks, and returns the results that are new. It holds no queue.
+    A slot is the number of an operand or, after those, of an array that it makes.
     """
 
     def __init__(self, graph: Graph, results: Sequence[Value], outs: int) -> None:
         """The last `outs` operands take the results."""
         self._new: list[tuple[Layout, DType, int]] = []
         self._operands = len(graph.operands)
-        self._converters = [_converter(each) for each in graph.operands]
-        self._in_order = state_of(graph.queue).in_order
         launches: list[Launch] = []
 
         folds = defaultdict[tuple[int, Shape], dict[object, list[Node]]](dict)
@@ -102,15 +110,38 @@ class Plan:
             if stores[key] and 0 not in key[1]:
                 launches.append(Generator(graph.queue, key[1], stores[key], [], self._operands).mapping())
 
-        places = [homes[value].slot - self._operands for value in results] * (not outs)
-        self._results = None if places == [*range(len(self._new))] else places
-        self._numbers: list[int] = []
-        self._launches = []
+        self.run = self._written(graph, launches, [] if outs else [homes[value].slot for value in results])
+
+    def _written(self, graph: Graph, launches: list[Launch], results: list[int]) -> Run:
+        """A function with a line for each operand, new array and launch, which spares a call three loops."""
+        constants: list[object] = []
+
+        def named(constant: object) -> str:
+            constants.append(constant)
+            return f"k{len(constants) - 1}"
+
+        lines = [f"[{', '.join(f'a{each.slot}' for each in graph.operands)}] = operands"]
+        for slot, operand in enumerate(graph.operands):
+            if operand.in_memory:
+                lines.append(f"b{slot} = a{slot}._storage.on(queue)")
+            elif not (operand.layout or isinstance(operand.kind, type)):
+                lines.append(f"b{slot} = {named(_converter(operand.kind))}(a{slot})")
+        for slot, new in enumerate(self._new, self._operands):
+            lines.append(
+                f"b{slot} = (a{slot} := allocated(queue, {', '.join(map(named, new))}))._storage.buffer"
+            )
         for kernel, items, group, slots, numbers in launches:
-            first = self._operands + len(self._new) + len(self._numbers)
-            self._numbers += numbers
-            pick = itemgetter(*slots, *range(first, first + len(numbers)))
-            self._launches.append((state_of(kernel).bind(), items, group, pick))
+            values = [f"b{slot}" for slot in slots] + [
+                f"a{each.slot}._layout.offset // {each.kind.itemsize}"
+                if isinstance(each, Value)
+                else named(each)
+                for each in numbers
+            ]
+            launcher, sizes = named(state_of(kernel).bind()), f"{named(items)}, {named(group)}, None"
+            lines += ["queue.barrier(event=False)"] * (not state_of(graph.queue).in_order)
+            lines.append(f"{launcher}.launch(queue, {sizes}, ({', '.join(values)},), (), False)")
+        lines.append(f"return [{', '.join(f'a{slot}' for slot in results)}]")
+        return _compiled(len(constants), *lines)(*constants)
 
     def _give_room(self, value: Value) -> Value:
         value.slot, value.in_memory = self._operands + len(self._new), True
@@ -149,18 +180,3 @@ class Plan:
             for node in nodes
         ]
         return [launch, *self._reduce(queue, partial_shape, [], again)]
-
-    def run(self, queue: Queue, operands: Sequence[Any]) -> list[Array]:
-        """Launch, and return the results that are new arrays. Hold the locks of the operands."""
-        slots, made = [], []
-        for operand, convert in zip(operands, self._converters):  # noqa: B905 (the keyword is slow)
-            slots.append(convert(operand) if convert else operand._storage.on(queue))
-        for layout, dtype, nbytes in self._new:
-            made.append(array := allocated(queue, layout, dtype, nbytes))
-            slots.append(array._storage.buffer)
-        slots += self._numbers
-        for launcher, items, group, pick in self._launches:
-            if not self._in_order:
-                queue.barrier(event=False)
-            launcher.launch(queue, items, group, None, pick(slots), (), False)
-        return made if self._results is None else [made[place] for place in self._results]

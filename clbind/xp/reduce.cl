@@ -1,7 +1,10 @@
 /* One pass of a reduction. ELEMENT leaves an element's state in `one`, and KEEP stores a state. */
 
-#define LANES (CPU ? 16 : 8)
-#define BLOCK (16 * LANES)
+#define WAYS (CPU ? 16 : LANES > 1 ? 4 : 8) /* separate sums, whose loads can be under way together */
+#define BLOCK (16 * WAYS)
+#define FOLD(count)                                         \
+    _Pragma("unroll") for (int way = 0; way < count; way++) \
+        ways[way] = xp_combine(ways[way], ways[way + count]);
 
 BY_ITEM kernel void xp_reduce(PARAMETERS)
 {
@@ -10,30 +13,24 @@ BY_ITEM kernel void xp_reduce(PARAMETERS)
     const long steps = is_real ? STEPS : 0;
     xp_state total = xp_identity(), one;
     long done = 0;
-    while (done + LANES <= steps) {
-        xp_state lanes[LANES];
+    while (done + WAYS <= steps) {
+        xp_state ways[WAYS];
 #pragma unroll
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] = xp_identity();
-        for (const long last = min(done + BLOCK, steps) - LANES; done <= last; done += LANES) {
+        for (int way = 0; way < WAYS; way++)
+            ways[way] = xp_identity();
+        for (const long last = min(done + BLOCK, steps) - WAYS; done <= last; done += WAYS) {
 #pragma unroll
-            for (int lane = 0; lane < LANES; lane++) {
-                const long k = done + lane;
-                ELEMENT
-                lanes[lane] = xp_combine(lanes[lane], one);
+            for (int way = 0; way < WAYS; way++) {
+                const long k = done + way;
+                STEP(ways[way] = xp_combine(ways[way], one);)
             }
         }
-#define FOLD(count)                                            \
-    _Pragma("unroll") for (int lane = 0; lane < count; lane++) \
-        lanes[lane] = xp_combine(lanes[lane], lanes[lane + count]);
-        FOLD(LANES / 2) FOLD(LANES / 4) FOLD(LANES / 8) FOLD(LANES / 16)
-        total = xp_combine(total, lanes[0]);
+        FOLD(WAYS / 2) FOLD(WAYS / 4) FOLD(WAYS / 8) FOLD(WAYS / 16)
+        total = xp_combine(total, ways[0]);
     }
     xp_state tail = xp_identity();
-    for (long k = done; k < steps; k++) {
-        ELEMENT
-        tail = xp_combine(tail, one);
-    }
+    for (long k = done; k < steps; k++)
+        STEP(tail = xp_combine(tail, one);)
     total = xp_combine(total, tail);
 
 #if CPU

@@ -1,7 +1,7 @@
 /* One pass of a reduction down columns, for a CPU: a work item reads along rows, with a state for each column. */
 
-#undef INDEX
-#define INDEX(x) (x##_at + row * x##_leap + k * x##_step)
+#undef PLACE
+#define PLACE(x) (x##_at + row * x##_leap + k * x##_step)
 
 BY_ITEM kernel void xp_reduce_columns(PARAMETERS)
 {
@@ -13,10 +13,8 @@ BY_ITEM kernel void xp_reduce_columns(PARAMETERS)
     for (long k = 0; k < count; k++)
         totals[k] = xp_identity();
     for (long row = 0; row < rows; row++)
-        for (long k = 0; k < count; k++) {
-            ELEMENT
-            totals[k] = xp_combine(totals[k], one);
-        }
+        for (long k = 0; k < count; k++)
+            STEP(totals[k] = xp_combine(totals[k], one);)
     for (long k = 0; k < count; k++)
         KEEP(totals[k], result_at + k * result_step)
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from functools import cache, lru_cache
 from math import prod as product
 from operator import index
 from typing import Any, TypeAlias
@@ -15,7 +16,7 @@ from ..arrays.layouts import Layout, packed
 from . import elementwise
 from .creation import astype
 from .dtypes import BOOL, DOUBLE, FLOAT, HALF, INDEX, fitted, real_of
-from .evaluation import evaluate
+from .evaluation import Recipe, evaluate
 from .fusion import fuse
 from .graph import checked_axes, checked_axis
 from .kernels import checked, like
@@ -36,8 +37,13 @@ def sum_dtype(dtype: DType) -> DType:
     return INDEX if dtype.kind in "bi" else np.dtype(np.uint64) if dtype.kind == "u" else dtype
 
 
+@lru_cache(256)
+def _reducing(name: str, dtype: Any, axis: Axes, keepdims: bool, may_be_empty: bool) -> Reducing:
+    return Reducing(folding(name, dtype), axis, keepdims, may_be_empty)
+
+
 def _fold(name: str, dtype: Any, x: Array, axis: Axes, keepdims: bool, may_be_empty: bool = True) -> Array:
-    return evaluate(Reducing(folding(name, dtype), hashable(axis), keepdims, may_be_empty), (x,))[0]
+    return evaluate(_reducing(name, dtype, hashable(axis), keepdims, may_be_empty), (x,))[0]
 
 
 def sum(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Array:
@@ -142,10 +148,16 @@ def std(x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bo
     return _spread(like(x), axis, correction, keepdims, True)
 
 
-@fuse
+@cache
+def _products(axis: Axes, conjugates: bool) -> Recipe:
+    first = [(elementwise.OPERATIONS["conj"], ~0)] * conjugates
+    multiplied = elementwise.OPERATIONS["multiply"], 0 if conjugates else ~0, ~1
+    return (*first, multiplied, (Reducing(folding("add", None), axis, False), len(first))), (len(first) + 1,)
+
+
 def sum_of_products(x1: Array, x2: Array, axis: Axes, conjugates: bool = False) -> Array:
     """The sum of `x1 * x2` in that product's dtype, with no temporary."""
-    return _fold("add", None, (elementwise.conj(x1) if conjugates else x1) * x2, axis, False)
+    return evaluate(_products(axis, conjugates), (x1, x2))[0]
 
 
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:

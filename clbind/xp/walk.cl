@@ -11,8 +11,7 @@
 #define LAST_AXIS(axis) { long place = rest; WALKERS(MOVE, axis) }
 #define WALK { ulong rest = ITEM; AXES }
 
-#define INDEX(x) (x##_at + (k << shift) * x##_step)
-#define AT(x) x[INDEX(x)]
+#define PLACE(x) (x##_at + (k << shift) * x##_step)
 #define STEPS min(share, (length - run_at + (1 << shift) - 1) >> shift)
 
 #if CPU /* The hint has Intel's runtime vectorise a work item's loop, and not the group. */

@@ -9,6 +9,7 @@ import pytest
 import clbind as cl
 import clbind.xp as xp
 from clbind.xp.elementwise import NAMES_OF_UFUNCS, OPERATIONS
+from clbind.xp.kernels import is_cpu
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:Casting complex")
 
@@ -171,6 +172,29 @@ def test_lengths_and_offsets_around_the_width_of_a_load(cases):
             part = slice(start, start + length)
             cases.same(array[part] + array[part], values[part] + values[part])
             cases.same(array[part] + array[2], values[part] + values[2])
+
+
+def test_large_views_move_in_lanes(cases, monkeypatch):
+    if is_cpu(cases.queue):
+        pytest.skip("only a GPU's work items do")
+    monkeypatch.setattr("clbind.xp.walks.LARGE", 10)
+    for dtype in "f4", "u1":
+        values = cases.values((2, 3, 136), dtype)
+        array = cases.on_device(values)
+        for part in np.s_[1:, 1:, 8:], np.s_[..., :8], np.s_[:, ::-2, 4:-4], np.s_[..., 1:]:
+            for other in np.s_[0], np.s_[..., :1]:
+                cases.same(array[part] + array[part][other], values[part] + values[part][other])
+            for axis in None, (0, 2):
+                np.testing.assert_array_equal(array[part].sum(axis).get(), values[part].sum(axis))
+            cases.same(array[part].argmax(2), values[part].argmax(2))
+
+
+def test_a_plan_serves_every_offset(cases):
+    values = cases.values((40, 33), "f4")
+    array = cases.on_device(values)
+    for row in range(1, 40):
+        array[row] += array[row - 1]
+    cases.same(array, values.cumsum(0))
 
 
 def test_transposes_and_many_axes(cases, monkeypatch):

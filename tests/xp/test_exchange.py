@@ -7,6 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
+from support import eventually
 
 import clbind as cl
 import clbind.xp as xp
@@ -60,6 +61,6 @@ def test_kept_kernels_do_not_keep_their_context(device):
     queue = device.platform.context(None, device).queue(device)
     assert float(cl.zeros(queue, 3, "f4").sum() + 1) == 1
     states = weakref.ref(queue._state), weakref.ref(queue._state.context)
+    queue.finish()
     del queue
-    gc.collect()
-    assert [each() for each in states] == [None, None]
+    eventually(lambda: gc.collect() >= 0 and not any(each() for each in states))

@@ -45,6 +45,7 @@ def test_an_expression_and_its_sums_are_one_launch(queue, tmp_path):
 
     timed = queue.context.queue(queue.device, cl.QUEUE_PROFILING_ENABLE)
     x, p, alpha = (cl.to_device(timed, np.array(each, "f4")) for each in ([1, 2, 3], [1, 0, -9], 2))
+    step(x, p, alpha)  # NVIDIA's pool touches each new buffer.
     with cl.trace(path := tmp_path / "trace.json"):
         results = step(x, p, alpha)
     assert [each.tolist() for each in results] == [[3, 2, -15], 238, 15]
@@ -183,7 +184,7 @@ def test_reduction_over_axes(cases):
     )
 
 
-def test_mistakes_in_snippets(cases):
+def test_mistakes_in_snippets(cases, capfd):
     array = cases.on_device(np.ones(2, "f4"))
     for kind, cause, mistake in [
         (ValueError, "no pointer", lambda: cl.elementwise("float *x", "float y", "")),
@@ -196,6 +197,7 @@ def test_mistakes_in_snippets(cases):
     ]:
         with pytest.raises(kind, match=cause):
             mistake()
+    capfd.readouterr()  # Compilers print the error too.
 
 
 def test_threads_and_queues_share_arrays(queue, device):
