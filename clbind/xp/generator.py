@@ -200,7 +200,7 @@ class Generator:
         starts = {
             f"{name}_at": each
             for name, each in self.walkers.items()
-            if each.in_memory and each.slot < self.fresh
+            if each.in_memory and each.layout and each.layout.offset
         }
         given = [starts.get(name, number) for name, number in numbers.items()]
         return Launch(kernel, items if exact else items + -items % group, group, slots, given)
