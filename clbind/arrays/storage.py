@@ -79,12 +79,9 @@ class Storage:
 
 def one_step(storages: list[Storage], action: Callable[..., _T], arguments: tuple[object, ...]) -> _T:
     """Call `action` with the locks of all. Every thread takes them in one order, so none can deadlock."""
-    if len(storages) <= 2:
-        one, other = storages[0], storages[-1]
-        if id(one) < id(other):
-            one, other = other, one
-        with one.lock, other.lock:
-            return action(*arguments)
     storages.sort(key=id)
+    if len(storages) == 2:
+        with storages[1].lock, storages[0].lock:
+            return action(*arguments)
     with storages.pop().lock:  # Unlike an ExitStack, it lets go whenever a Ctrl-C comes.
-        return one_step(storages, action, arguments)
+        return one_step(storages, action, arguments) if storages else action(*arguments)
