@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TESTS = "tests/core/test_races.py", "tests/events/test_callbacks.py"
+TESTS = "tests/core/test_races.py", "tests/events/test_callbacks.py", "tests/xp/test_races.py"
 MAKERS = "threading.Lock()", "threading.RLock()"
 NO_LOCK = "type('NoLock', (__import__('contextlib').nullcontext,), {})()".format(
     "dict(acquire=lambda *_, **__: True, release=lambda _: None, locked=lambda _: False)"

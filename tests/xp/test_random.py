@@ -3,12 +3,10 @@
 import copy
 import pickle
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from math import erf
 
 import numpy as np
 import pytest
-from support import frequent_switches
 
 import clbind as cl
 
@@ -85,13 +83,6 @@ def test_numpys_parameters(cases):
     cases.same(out[::2], twin.random(4, "f4").get())
     assert not out[1::2].get().any() and rng.random(out=out) is out
     cases.same(out, twin.random(8, "f4").get())
-
-
-def test_threads_get_parts_of_one_stream(cases):
-    rng = cl.default_rng(3, cases.queue)
-    with frequent_switches(), ThreadPoolExecutor(4) as pool:
-        parts = [part.get() for part in pool.map(rng.random, [4] * 100)]
-    assert sorted(np.concatenate(parts)) == sorted(cl.default_rng(3, cases.queue).random(400).get())
 
 
 def test_a_pickle_goes_on_where_it_was():

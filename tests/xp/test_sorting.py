@@ -1,10 +1,7 @@
 """Sorting, searching and the set functions."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
-from support import frequent_switches
 
 import clbind as cl
 from clbind import xp
@@ -36,16 +33,6 @@ def test_each_axis_of_views(cases):
         for axis in range(len(shape)):
             check_sort(cases, values, cases.view_of(values), axis)
     check_sort(cases, values[1:].reshape(-1), cases.on_device(values)[1:].reshape(-1))
-
-
-def test_a_sort_is_one_step_beside_a_thread_that_writes(cases):
-    versions = cases.values((2, 300), "u1", special=True)
-    array, sources = cases.on_device(versions[0]), cases.on_device(versions)
-    with frequent_switches(), ThreadPoolExecutor(2) as pool:
-        writing = pool.map(array.set, [*sources] * 60)
-        for _ in range(15):
-            assert (xp.sort(array).get() == np.sort(versions)).all(axis=1).any()
-        list(writing)
 
 
 def test_an_out_of_order_queue(cases):
