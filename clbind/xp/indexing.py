@@ -300,9 +300,10 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
 
 
 def _integers(indices: Any) -> Any:
-    if (array := _part(indices)) is None or getattr(array, "dtype", BOOL) == BOOL:
-        raise TypeError(f"the indices must be integers, not {indices!r}")
-    return array
+    array = checked(indices) if isinstance(indices, Operators) else np.asarray(indices)
+    if array.dtype.kind not in "iu" and (array.size or array.dtype == BOOL):
+        raise TypeError(f"indices and counts must be integers, not {indices!r}")
+    return _part(indices)
 
 
 def _with_axis(x: Array, axis: int | None) -> tuple[Array, int]:
@@ -321,7 +322,7 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of the shape {indices.shape} need as many axes as {x!r}")
     rows = x._layout._replace(shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
-    layout = layouts.broadcast(rows, np.broadcast_shapes(rows.shape, indices.shape))
+    layout = layouts.broadcast(rows, common_shape(rows.shape, indices.shape))
     length = x.shape[axis]
     return _taken(x, _Picked(layout, _in_range(indices, x, axis, length), x.strides[axis], length))
 

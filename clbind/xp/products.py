@@ -16,7 +16,7 @@ from ..arrays.layouts import Shape
 from . import kernels, tiles
 from .dtypes import FLOAT, HALF, fitted, promoted
 from .functions import c_function
-from .graph import checked_axis
+from .graph import checked_axis, common_shape
 from .kernels import checked, like
 from .statistics import sum_of_products
 
@@ -60,7 +60,7 @@ def matmul(x1: Array, x2: Array, /) -> Array:
         return sum_of_products(x1, x2, -1)
     if len(left) == 1:
         return sum_of_products(x1[:, None], x2, -2)
-    stack, thinnest = np.broadcast_shapes(left[:-2], right[:-2]), min(left[-2], right[-1])
+    stack, thinnest = common_shape(left[:-2], right[:-2]), min(left[-2], right[-1])
     # Few tiles of a great depth would leave most of the device idle.
     if thinnest < _THIN or 0 in (*stack, left[-1]) or left[-1] > 16 * prod(stack) * left[-2] * right[-1]:
         return sum_of_products(x1[..., None], x2[..., None, :, :], -2)

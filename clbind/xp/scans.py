@@ -165,7 +165,8 @@ def selected(mask: Array, values: Array | None = None) -> Array:
 
     The count comes to the host, since it is the result's length.
     """
-    queue, dtype, mask = mask._queue, INDEX if values is None else values._dtype, tiles.flat(mask)
+    queue, dtype = (mask._queue, INDEX) if values is None else (values._queue, values._dtype)
+    mask = tiles.flat(mask)
     if not (length := mask._layout.shape[0]):
         return new(queue, (0,), dtype)
     values = None if values is None else tiles.flat(values)

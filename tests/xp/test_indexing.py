@@ -67,6 +67,12 @@ def test_a_mask_that_changes_between_the_passes_writes_no_stray_memory(cases, mo
     assert xp.nonzero(mask)[0].size == 1 and mask.get()[7:].all()
 
 
+def test_a_selection_has_the_queue_of_its_array(cases):
+    mask = cl.to_device(cases.queue.context.queue(cases.queue.device), [True, False, True])
+    cases.same(kept := cases.on_device(np.arange(3, dtype="f4"))[mask], np.array([0, 2], "f4"))
+    assert kept.queue is cases.queue
+
+
 def test_any_byte_but_zero_is_true(cases):
     octets = cases.values(300, "u1", special=True)
     cases.same(xp.nonzero(cases.on_device(octets).view(bool))[0], np.nonzero(octets)[0])
