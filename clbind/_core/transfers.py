@@ -32,7 +32,6 @@ WRITE_BUFFER = Transfer(lib.clEnqueueWriteBuffer, c.COMMAND_WRITE_BUFFER, _narro
 # A transfer up to this size ends soon enough that the driver's own wait still answers Ctrl-C in time.
 BRIEF_TRANSFER = 64 << 20
 LARGEST_DIRECT = 4 << 20  # NVIDIA 580 blocks the caller of a larger transfer of ordinary memory.
-_INLINE = 16 << 10  # NVIDIA 580 takes a write of so many bytes with its command.
 SMALL = 32 << 10  # Up to here, page-locked memory makes a GPU's transfer no quicker.
 
 
@@ -80,8 +79,8 @@ def transfer(
             part.takes_its_turn = True
         else:
             part.takes_its_turn = writes and _is_unfilled(pointer, span, locked, mapping)
-            if queue.quirks.blocks_when_crowded and not locked and (size > _INLINE or not writes):
-                part.pages = -(-size // crowding.PAGE_SIZE)
+            if queue.quirks.blocks_when_crowded and not locked:
+                part.pages = crowding.pages_for(size, writes)
     if not writes:
         part.brings = data
     done = _run(queue, kind, use, blocking, (*place, pointer), part, size, wait, step)

@@ -79,7 +79,7 @@ class HostPart:
     # If so, the command starts only once all that it follows has ended, and from a thread that may block.
     takes_its_turn = False
     replaces_command = False  # If so, `start` does all the work in that turn, and the driver gets no command.
-    pages = 0  # how many of the driver's own it needs until it ends; see crowding.py
+    pages = 0.0  # how many of the driver's own it needs until it ends; see crowding.py
     is_awaited = False  # If so, its caller waits for it, and keeps its event if that wait is cut short.
     event: Any = None  # the command's, from just before the driver may have that
     brings: object = None  # the caller's object that a read fills

@@ -45,7 +45,6 @@ class ContextState(State):
     is_private = True  # whether it has one queue at most, and no other library knows of it
     unconfirmed = 0  # the event of the last `write_behind`
     _has_queue = False
-    pages_taken = 0  # at most, by transfers in the driver; see crowding.py
     token = 0  # of the listener for the driver's notices
 
     def __init__(self, handle: int, devices: Sequence[DeviceState]) -> None:

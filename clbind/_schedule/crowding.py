@@ -12,25 +12,25 @@ from .loops import running_loop
 if TYPE_CHECKING:
     from .queues import QueueState
 
-# NVIDIA 580 takes 1,020 commands for each queue, and 56 pages for transfers of ordinary memory.
-COMMANDS_PER_REVIEW = 450
-MOST_PAGES, PAGE_SIZE = 48, 1 << 20
+# In each queue, NVIDIA 580 has room for 1,020 commands, and for 56 pages of transfers of ordinary memory.
+COMMANDS_PER_REVIEW, MOST_PAGES = 450, 48
+_PAGE_SIZE = 1 << 20
+_INLINE = 64 << 10  # A smaller write travels with its command, in room for about 60 of this size.
 _PATIENCE = 200e-6
 
 
+def pages_for(size: int, writes: bool) -> float:
+    return size / _INLINE if writes and size < _INLINE else -(-size // _PAGE_SIZE)
+
+
 def takes_turn(queue: QueueState, host: HostPart) -> bool:
-    """Whether a command must take its turn. If not, the pages that it needs are counted as taken."""
-    if host.takes_its_turn or not host.pages:
-        return host.takes_its_turn
-    context = queue.context
-    if context.pages_taken + host.pages > MOST_PAGES:  # Only now is it worth learning which are free again.
-        keepalive.sweep()
-        hosts = [event.host for event in keepalive.snapshot() if event.context is context]
-        context.pages_taken = sum(each.pages for each in hosts if each)
-        if context.pages_taken + host.pages > MOST_PAGES:
-            return True
-    context.pages_taken += host.pages
-    return False
+    """Whether a command must take its turn, for its own sake or for lack of room."""
+    return host.takes_its_turn or bool(host.pages and not queue.take_pages(host.pages))
+
+
+def pages_in_use(queue: QueueState) -> float:
+    keepalive.sweep(queue)
+    return sum(host.pages for event in keepalive.snapshot(queue) if (host := event.host))
 
 
 def review(queue: QueueState) -> None:

@@ -36,9 +36,10 @@ def hold(event: Watchable) -> None:
         scheduler.post(_sweep_now_and_then)
 
 
-def snapshot() -> list[Any]:
-    """The events that it holds."""
-    return [event for events in pending.copy().values() for event in events.copy()]
+def snapshot(source: Source | None = None) -> list[Any]:
+    """The events that it holds, of one queue or of all."""
+    lists = [events for queue, events in pending.copy().items() if source is None or queue is source]
+    return [event for events in lists for event in events.copy()]
 
 
 def sweep(source: Source | None = None) -> None:

@@ -79,6 +79,7 @@ class QueueState(State):
         self._light: Callable[[], EventState | None] = _NO_EVENT  # a weak reference to the last light event
         self._real_until = sys.maxsize if quirks.runs_in_caller else 0  # the last command to get a real event
         self._review_at = 0 if quirks.blocks_when_crowded else sys.maxsize
+        self._pages = 0.0  # at least as many as its transfers have in the driver
         self._copies: list[object] = []  # the data of the last run of `write_behind`
         self._last_copied = 0  # the number of its last command
         self._blocking_call = threading.RLock()  # is held while the driver runs a blocking transfer
@@ -137,6 +138,14 @@ class QueueState(State):
         self._review_at = self._enqueued + crowding.COMMANDS_PER_REVIEW
         if self._enqueued - self._completed >= crowding.COMMANDS_PER_REVIEW:
             crowding.review(self)
+
+    def take_pages(self, count: float) -> bool:
+        """Count the driver's pages for a transfer, if so many are free. The limit has room for races."""
+        if self._pages + count > crowding.MOST_PAGES:  # Only now is it worth learning which are free again.
+            self._pages = crowding.pages_in_use(self)
+        if fits := self._pages + count <= crowding.MOST_PAGES:
+            self._pages += count
+        return fits
 
     def _record(self, event: EventState, detail: str | int | None) -> None:
         for record in recorders.copy():
