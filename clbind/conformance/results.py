@@ -81,7 +81,7 @@ class Run:
 
     def summary(self, feature: str | None = None) -> str:
         counts = self.counts(feature)
-        text = ", ".join(f"{counts[each]} {each}" for each in OUTCOMES if counts[each])
+        text = ", ".join(f"{counts[each]} {each}" for each in ("passed", "skipped", *FAULTS) if counts[each])
         return f"{text} ({hidden} worked around)" if (hidden := counts["worked around"]) else text
 
     @classmethod

@@ -8,6 +8,7 @@ from support import download, upload
 
 import clbind as cl
 from clbind.conformance.cases.common import ADD, refused
+from clbind.conformance.cases.test_kernel_arguments import POINTERS
 
 SLOT = 128
 # Each type's letter in `setf`, and its dtype.
@@ -191,20 +192,6 @@ def test_typedef_in_a_binary_is_never_guessed(queue, own_types):
 
 def test_setf_knows_what_a_typedef_stands_for(own_types):
     assert own_types("file").kernel("own").setf_format.lower() == "mffs?ii??"
-
-
-POINTERS = """
-kernel __attribute__((reqd_work_group_size(4, 1, 1)))
-void reverse(global volatile int *out, constant int *in, local int *scratch,
-             global const int *restrict extra, uint n) {
-    local int fixed[16];
-    size_t i = get_local_id(0);
-    scratch[i] = in[i];
-    fixed[i] = extra ? extra[i] : n;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    out[i] = scratch[3 - i] + fixed[3 - i];
-}
-"""
 
 
 @pytest.mark.parametrize("way", ["call", "setf", "set_local", "binary"])

@@ -1,38 +1,7 @@
-import pytest
-from support import download, eventually
+from support import eventually
 
 import clbind as cl
-from clbind.conformance.cases.common import ADD
-
-TWO_KERNELS = ADD + "\nkernel void answer(global int *out) { *out = VALUE; }"
-MAIN = '#include "lib/triple.h"\nkernel void answer(global int *out) { *out = triple(BASE + EXTRA); }'
-HEADERS = {"lib/triple.h": '#include "base.h"\nint triple(int x);\n', "base.h": "#define BASE 10\n"}
-TRIPLE = "int triple(int x) { return 3 * x; }"
-
-
-def answer(queue, program):
-    out = queue.context.buffer(cl.MEM_WRITE_ONLY, 4)
-    program.kernel("answer")(queue, 1, None, out)
-    return download(queue, out, "i4")[0]
-
-
-def compiled(ctx, source, options=None, headers=None):
-    program = ctx.program_with_source(source)
-    program.compile(None, options, headers)
-    return program
-
-
-@pytest.fixture(scope="session")
-def program(ctx):
-    return ctx.build_program(TWO_KERNELS, "-D VALUE=42")
-
-
-@pytest.fixture(scope="session")
-def parts(ctx, device):
-    if not device.linker_available:
-        pytest.skip("the device has no linker")
-    headers = HEADERS | {"base.h": ctx.program_with_source(HEADERS["base.h"])}
-    return compiled(ctx, MAIN, "-DEXTRA=4", headers), compiled(ctx, TRIPLE)
+from clbind.conformance.cases.test_programs import HEADERS, MAIN, TRIPLE, TWO_KERNELS, answer, compiled
 
 
 def test_rebuild_for_a_bare_device_with_other_options(ctx, device, queue, polled):
@@ -63,8 +32,7 @@ def test_path_finds_includes_beside_it_and_in_a_quoted_folder(ctx, device, queue
     assert answer(queue, program) == 42 and program.build_options(device) == options
 
 
-def test_compile_and_link_in_the_background(ctx, parts):
+def test_compile_and_link_in_the_background(ctx):
+    main = compiled(ctx, MAIN, "-DEXTRA=4", HEADERS)
     triple = ctx.program_with_source(TRIPLE).compile_async().result(timeout=60)
-    assert ctx.link_program_async(None, None, [parts[0], triple]).result(timeout=60).kernel_names == [
-        "answer"
-    ]
+    assert ctx.link_program_async(None, None, [main, triple]).result(timeout=60).kernel_names == ["answer"]

@@ -71,6 +71,8 @@ plant("destructor fires at once", "SetMemObjectDestructorCallback", "callbacks/m
       "notify(memory, token); return 0")
 plant("build calls back twice", "BuildProgram", "callbacks/build_calls_back*Build*right",
       after="if (notify) notify(program, token)")
+plant("build calls back early", "BuildProgram", "callbacks/build_does_not",
+      "if (notify) notify(program, token), notify = NULL, token = 0")
 
 # Order, statuses and times
 plant("copy ignores its wait list", "EnqueueCopyBuffer", "ordering/*each_event*CopyBuffer]", NO_WAIT)

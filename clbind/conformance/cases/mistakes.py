@@ -10,7 +10,7 @@ import pytest
 
 import clbind as cl
 
-from .calls import CALLS, COMMANDS, ON_PLATFORM, divisible_device
+from .calls import CALLS, COMMANDS, ON_PLATFORM, divisible_device, resolve
 from .common import ADD
 from .scene import DEPTH, HEIGHT, POINTER, SIZE, WIDTH, handle, image_format, image_shape
 
@@ -36,7 +36,7 @@ def each_of(names, codes, **changes):
 
 
 def only(condition, reason, value):
-    return lambda raw: value if condition(raw) else pytest.skip(reason)
+    return lambda raw: resolve(raw, value) if condition(raw) else pytest.skip(reason)
 
 
 def before(major, minor, value):
@@ -346,9 +346,10 @@ refuses(RANGE, cl.INVALID_GLOBAL_OFFSET, "end wraps", global_work_offset=[LARGES
 refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "uneven groups", global_work_size=[3], local_work_size=[2])
 refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "uneven in y", work_dim=2, global_work_size=[2, 3],
         local_work_size=[1, 2])
-TOO_MANY = [lambda raw: max(raw.about.max_work_group_size, 2)] * 2
-refuses(RANGE, (cl.INVALID_WORK_GROUP_SIZE, cl.INVALID_WORK_ITEM_SIZE), "group too large", work_dim=2,
-        global_work_size=TOO_MANY, local_work_size=TOO_MANY)
+TOO_MANY = only(lambda raw: np.prod(raw.about.max_work_item_sizes[:2]) > raw.about.max_work_group_size,
+                "all sizes within the axes' limits fit", lambda raw: raw.about.max_work_item_sizes[:2])
+refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "group too large", work_dim=2, global_work_size=TOO_MANY,
+        local_work_size=TOO_MANY)
 TOO_WIDE = [lambda raw: raw.about.max_work_item_sizes[0] + 1]
 refuses(RANGE, (cl.INVALID_WORK_ITEM_SIZE, cl.INVALID_WORK_GROUP_SIZE), "group too wide",
         global_work_size=TOO_WIDE, local_work_size=TOO_WIDE)

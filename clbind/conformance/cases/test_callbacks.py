@@ -170,6 +170,16 @@ def test_build_calls_back_when_it_has_ended(raw, name, source):
     assert calls.heard() == [(program, TOKEN)]
 
 
+@pytest.mark.spec("Building Program Executables")
+def test_build_does_not_call_back_early(raw):
+    program = raw.new_program(ADD)
+    question = "clGetProgramBuildInfo", program, raw.device, cl.PROGRAM_BUILD_STATUS
+    calls = Listener("program", lambda: (np.frombuffer(raw.info(*question), "i4").item(),))
+    raw.clBuildProgram(program, 0, None, None, calls.function, TOKEN)
+    eventually(lambda: calls, 30, "a callback")
+    assert calls[0][-1] == cl.BUILD_SUCCESS, "the build status inside the callback"
+
+
 @pytest.mark.spec("Separate Compilation and Linking of Programs")
 def test_link_calls_back(raw):
     calls = Listener("program")

@@ -63,7 +63,10 @@ def kinds(ctx, order):
 @shapes()
 def test_required_formats_are_offered(ctx, shape):
     required = {(cl.RGBA, kind) for kind in (cl.UNORM_INT8, cl.UNORM_INT16, *INTEGERS, *REALS)}
-    assert required <= set(ctx.supported_image_formats(cl.MEM_READ_ONLY, shape.type))
+    required.add((cl.BGRA, cl.UNORM_INT8))
+    for flags in [cl.MEM_READ_ONLY] + [cl.MEM_WRITE_ONLY] * (shape.kind is not cl.Image3D):
+        missing = required - set(ctx.supported_image_formats(flags, shape.type))
+        assert [" ".join(map(cl.enum2str, each)) for each in missing] == [], "the missing formats"
 
 
 def test_fill_converts_the_color(ctx, queue, order, kinds):

@@ -140,6 +140,8 @@ def test_largest_work_group_runs(raw, device, facts):
     kernel = raw.new_kernel("count", program=facts)
     most = raw.number("clGetKernelWorkGroupInfo", kernel, raw.device, cl.KERNEL_WORK_GROUP_SIZE)
     assert 1 <= most <= device.max_work_group_size, f"expected 1 to {device.max_work_group_size}, got {most}"
+    preferred = "clGetKernelWorkGroupInfo", kernel, raw.device, cl.KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+    assert raw.number(*preferred) >= 1, "the preferred multiple"
     size = min(most, device.max_work_item_sizes[0])
     assert launched(raw, facts, "count", size=size)[0] == size
 
