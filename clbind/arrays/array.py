@@ -371,7 +371,7 @@ def array_in(queue: Queue, buffer: Buffer, shape: Shape, dtype: DType, watcher: 
 
 def end_loan(array: Array) -> None:
     """Release the buffer of `array_in` and drop its watcher, once its queue follows all earlier uses."""
-    array._storage.watcher = None
+    array._storage.watcher = array._storage.parts = None
     with_buffer(array, array.queue, Buffer.release)
 
 

@@ -104,7 +104,7 @@ def _stand_in(parameters: Sequence[Any], values: Sequence[Any], index: int) -> B
                     f"elements with {parameters[other].label}; declare the one that is only read as const"
                 )
             is_fit = False
-    if is_fit and alone and not layout.offset:
+    if is_fit and alone and not (layout.offset or storage.context.mapped_ranges):  # The rest may be mapped.
         return storage.buffer  # type: ignore[no-any-return]
     # OpenCL has no sub-buffer of a sub-buffer.
     return _part(storage, layout.span) if is_fit and buffer.root == buffer.handle else None

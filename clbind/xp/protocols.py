@@ -145,6 +145,13 @@ def _transpose(a: Array, axes: Any = None) -> Array:
     return a.T if axes is None else manipulation.permute_dims(a, axes)
 
 
+def _unique(a: Array) -> Array:
+    """NumPy keeps one NaN, where the standard keeps each."""
+    values: Array = _namespace.unique_values(a)
+    spare = int(elementwise.isnan(values).sum()) - 1 if a.dtype.kind in "fc" else 0
+    return values[:-spare] if spare > 0 else values
+
+
 def _together(*values: Any) -> list[Any]:
     """Values to compare, of which some may be expected ones on the host."""
     queue = next(each.queue for each in values if isinstance(each, Operators))
@@ -182,7 +189,7 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
     "real": lambda a: a.real, "imag": lambda a: a.imag,
     "shape": lambda a: a.shape, "ndim": lambda a: a.ndim,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
-    "unique": lambda a: _namespace.unique_values(a), "take": _flat_by_default("take"),
+    "unique": _unique, "take": _flat_by_default("take"),
     "cumsum": _flat_by_default("cumulative_sum"), "cumprod": _flat_by_default("cumulative_prod"),
     **{name: _sorting(name) for name in ("sort", "argsort")},
     **{name: _in_dtype(name) for name in ("mean", "std", "var")},

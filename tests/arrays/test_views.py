@@ -203,3 +203,6 @@ def test_contiguous_views_reach_kernels_with_no_copy(queue, monkeypatch):
         add(queue, 2 * step, None, array[part], (ones if start is None else array)[other])
         values[part] += 1 if start is None else values[other]
         assert np.array_equal(array.get(), values) and len(copies) == copied
+    with queue.map_buffer(array.buffer, True, cl.MAP_WRITE, 4 * step, 4):
+        add(queue, step, None, array[:step], ones)
+    assert np.array_equal(array[:step].get(), values[:step] + 1)

@@ -57,6 +57,14 @@ def test_a_pyopencl_array_is_shared_and_kept(device):
     assert pool.active_blocks == 0
 
 
+def test_segments_of_large_data_compute(queue):
+    with cl.Residency(queue, compute_resident_size=1 << 11) as store:
+        given, doubled = store.from_numpy(np.arange(600, dtype="f4")), store.array(600, "f4")
+        for source, target in store.segments(read=[given], overwrite=[doubled]):
+            np.add(source.array, source.array, out=target.array)
+        assert np.array_equal(doubled[:], 2 * np.arange(600))
+
+
 def test_kept_kernels_do_not_keep_their_context(device):
     queue = device.platform.context(None, device).queue(device)
     assert float(cl.zeros(queue, 3, "f4").sum() + 1) == 1

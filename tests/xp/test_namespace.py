@@ -66,6 +66,7 @@ def test_creation(cases, queue, name, args, options):
         lambda a: np.round(a / 8, 1),
         lambda a: np.full_like(a, 7, shape=2),
         lambda a: np.add.reduce(a),
+        lambda a: np.unique(np.where(a > 9, np.nan, a % 3)),
         lambda a: np.vstack([np.hstack([a[0, 0], a[1, 1]])] * 2),
         lambda a: np.outer(a[0], np.rint(a[1] / 4)),
         lambda a: np.where(a > 20)[2],
