@@ -40,7 +40,7 @@ class Access(NamedTuple):
 
 
 def cells(element):
-    """Declares a cell in private and one in local memory. With a constant length, builds take far longer."""
+    """Declares a cell in private and one in local memory."""
     aligned = "__attribute__((aligned(32)))"
     return f"""size_t i = get_global_id(0), n = get_global_size(0);
     {element} in_private[{CELL}] {aligned};
@@ -55,7 +55,7 @@ def storage(stored):
 
 def copy(stored, to, source):
     """Copies a cell between address spaces. Only bytes may alias the halves in an array of ushort."""
-    unit, count = ("uchar", "2 * length") if stored == "half" else (stored, "length")
+    unit, count = ("uchar", 2 * CELL) if stored == "half" else (stored, CELL)
     left, right = (f"(({space} {unit} *)in_{space})[k]" for space in (to, source))
     return f"for (int k = 0; k < {count}; k++) {left} = {right};"
 
@@ -70,8 +70,7 @@ def load_source(stored, loaded, accesses):
         )
     body = "\n    ".join(lines)
     return f"""
-kernel void KERNEL(global const {element} *data, constant {element} *same, global {loaded} *out,
-                   int length) {{
+kernel void KERNEL(global const {element} *data, constant {element} *same, global {loaded} *out) {{
     {cells(element)}
     global const {element} *in_global = data + {CELL} * i;
     constant {element} *in_constant = same + {CELL} * (i % 2);
@@ -88,7 +87,7 @@ def check_loads(stored, loaded, accesses, bench):
         data[:48] = np.resize(np.append(samples.edges("half", 1), data[0, :1]), (48, CELL))
     out = blank((len(accesses), count, 16), DTYPES[loaded])
     # The embedded profile promises only 1 KiB of constant memory.
-    bench.run(count, bench.group_size(GROUP), given(data), given(data[:2]), out, CELL)
+    bench.run(count, bench.group_size(GROUP), given(data), given(data[:2]), out)
     for access, results in zip(accesses, out, strict=True):
         items, places = access.places(count)
         read = data[items % 2 if access.space == "constant" else items, places]
@@ -119,7 +118,7 @@ def store_source(source, stored, accesses):
         lines.append(f"in_global = out + {CELL} * (n * {number} + i); {store}")
     body = "\n    ".join(lines)
     return f"""
-kernel void KERNEL(global const {source} *data, global {element} *out, int length) {{
+kernel void KERNEL(global const {source} *data, global {element} *out) {{
     {cells(element)}
     global {element} *in_global;
     {body}
@@ -143,7 +142,7 @@ def check_stores(source, stored, accesses, mode, bench):
     data = stored_values(source, stored, every=all(access.space == "global" for access in accesses))
     out = blank((len(accesses), len(data), CELL), DTYPES[stored])
     untouched = raw(out).flat[0]
-    bench.run(len(data), bench.group_size(GROUP), data, out, CELL)
+    bench.run(len(data), bench.group_size(GROUP), data, out)
     for access, memory in zip(accesses, out, strict=True):
         written = data[:, : access.width].ravel()
         answers = [Answer(written)]
