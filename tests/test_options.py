@@ -82,10 +82,7 @@ def test_compile_and_link(ctx, queue, device):
 
 def test_mistakes_raise_before_a_driver_sees_them(child):
     child(rf"""
-        import os
-
-import pytest
-from support import needs_posix
+        import pytest
         program, part = ctx.program_with_source({EMPTY!r}), ctx.program_with_source({EMPTY!r})
         part.compile(None)
         uses = {{

@@ -112,7 +112,8 @@ def test_sixteen_times_the_budget_through_files(queue, program, tmp_path):
             smear(program, store, src, dst, 2)
         assert np.array_equal(out.get(), smeared(host, 2)) and sum(done) == 1024
         assert within_budgets(store.stats) and store.stats.spilled and store.stats.loaded
-        assert not os.listdir(tmp_path)
+        assert len(os.listdir(tmp_path)) == (os.name == "nt")  # There an open file keeps its name.
+    assert not os.listdir(tmp_path)
     assert store.stats.file.resident == 0
     with pytest.raises(ValueError, match="closed"):
         out.get()
@@ -475,6 +476,7 @@ def test_spilling_avoids_a_temporary_folder_in_memory(monkeypatch):
         assert spill_file.default_folder() == chosen
 
 
+@needs_posix
 @pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="it needs a folder that lies in memory")
 def test_a_folder_in_memory_is_recognised():
     assert spill_file.lies_in_memory("/dev/shm") and not spill_file.lies_in_memory("/proc")
