@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import starmap
-from typing import Any
+from typing import Any, ClassVar
 
 from .._native import constants as c
 from .._native.errors import OpenCLError, error
@@ -87,14 +87,15 @@ class _Region(HostPart):
         if not (self.mapped_object and (address := self.address)):  # A map that failed left nothing to undo.
             self.forget()
             return int(lib.clEnqueueMarkerWithWaitList(queue, *wait))
-        place = self._place_to_unmap(self.mapped_object.handle, address)
-        self._unmaps.extend(starmap(self.unmapping.function, [(queue, *place, *wait)]))
+        function, *place = self._call_to_unmap(self.mapped_object.handle, address)
+        self._unmaps.extend(starmap(function, [(queue, *place, *wait)]))
         if (result := decoded(self._unmaps[-1])) >= 0:
             self.forget()
         return result
 
-    def _place_to_unmap(self, handle: int, address: int) -> tuple[object, ...]:
-        return handle, ffi.cast(_ADDRESS, address)
+    def _call_to_unmap(self, handle: int, address: int) -> tuple[Any, ...]:
+        """The entry point, and its arguments between the queue and the wait list."""
+        return self.unmapping.function, handle, ffi.cast(_ADDRESS, address)
 
     def undo(self, queue: int) -> int:
         raw = self.unmap(queue, 0, NULL, True)
@@ -122,6 +123,7 @@ class _SharedRegion(_Region):
     """Shared virtual memory, whose calls return events since its address is known."""
 
     unmapping = Kind(lib.clEnqueueSVMUnmap, c.COMMAND_SVM_UNMAP)
+    _readers: ClassVar[dict[object, int]] = {}  # with the quirk `unmaps_svm_once`, each region's address
 
     @property
     def address(self) -> int:
@@ -135,8 +137,20 @@ class _SharedRegion(_Region):
         self.before()
         return self._maps[0]
 
-    def _place_to_unmap(self, handle: int, address: int) -> tuple[object, ...]:
-        return (address,)
+    def before(self) -> None:
+        super().before()
+        if self.context.quirks.unmaps_svm_once and self.address:
+            self._readers[self._key] = self.address
+
+    def _call_to_unmap(self, handle: int, address: int) -> tuple[Any, ...]:
+        self._readers.pop(self._key, None)
+        if address in self._readers.copy().values():  # The last of them unmaps for all.
+            return (lib.clEnqueueMarkerWithWaitList,)
+        return self.unmapping.function, address
+
+    def forget(self) -> None:
+        self._readers.pop(self._key, None)
+        super().forget()
 
 
 class _Unmapping(HostPart):

@@ -6,6 +6,7 @@ import operator
 import struct
 from functools import partial
 from math import prod
+from time import sleep
 from typing import Any
 
 from .._native import constants as c
@@ -20,6 +21,8 @@ from . import outliving
 from .memory import ACCESS_BITS, CORE_BITS, WIDEST_ALIGNMENT, DeviceMemory, checked_flags, refused_allocation
 
 _ROUTINE = "clSVMAlloc"
+# NVIDIA 580 has refused a small allocation while other threads allocated and freed, so it is asked again.
+_PAUSES = 0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.1, 0
 _pack_argument = struct.Struct("2N").pack  # a `pointer_argument` of cdefs/launch.c
 _unfreed: dict[int, tuple[int, int]] = {}  # each allocation's context and size, by its address
 
@@ -126,6 +129,19 @@ def _checked_flags(context: ContextState, flags: int | None) -> int:
     return flags
 
 
+def _ask_driver(context: ContextState, flags: int, size: int, alignment: int) -> int:
+    """An address, 0 or an error code."""
+    taken = sum(each for _, each in _unfreed.copy().values()) if context.quirks.allocates_lazily else 0
+    if taken and taken + size > context.memory_size // 2:
+        outliving.reclaim()
+    for pause in _PAUSES:
+        if address := decoded(lib.clSVMAlloc(context.handle, flags, size, alignment)):
+            return address
+        outliving.reclaim()
+        sleep(pause)
+    return 0
+
+
 def allocate(context: ContextState, shape: Any, dtype: Any, flags: int | None, alignment: int) -> SVMState:
     features.SVM.require(context, _ROUTINE)
     flags, (shape, dtype) = _checked_flags(context, flags), _described(shape, dtype)
@@ -137,16 +153,9 @@ def allocate(context: ContextState, shape: Any, dtype: Any, flags: int | None, a
     if not 0 < size <= context.largest_allocation:
         raise refused_allocation(context, _ROUTINE, c.INVALID_BUFFER_SIZE, wanted)
 
-    def attempt() -> int:
-        # PoCL refuses flags that name no access.
-        access = 0 if flags & ACCESS_BITS else c.MEM_READ_WRITE
-        least = alignment and max(alignment, min(dtype.alignment, WIDEST_ALIGNMENT))
-        return decoded(lib.clSVMAlloc(context.handle, flags | access, size, least))
-
-    taken = sum(each for _, each in _unfreed.copy().values()) if context.quirks.allocates_lazily else 0
-    if (taken and taken + size > context.memory_size // 2) or not (address := attempt()):
-        outliving.reclaim()
-        address = attempt()
+    access = 0 if flags & ACCESS_BITS else c.MEM_READ_WRITE  # PoCL refuses flags that name none.
+    least = alignment and max(alignment, min(dtype.alignment, WIDEST_ALIGNMENT))
+    address = _ask_driver(context, flags | access, size, least)
     if address <= 0:
         raise refused_allocation(context, _ROUTINE, address or c.MEM_OBJECT_ALLOCATION_FAILURE, wanted)
     return SVMState(Allocation(context, address, size, flags), 0, shape, dtype)

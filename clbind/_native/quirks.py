@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
     understates_group_size: bool = False  # It runs groups that are larger than a kernel's work_group_size.
     sticks_to_svm: bool = False  # Once a kernel's parameter has had shared memory, it refuses every buffer.
+    unmaps_svm_once: bool = False  # One unmap ends all the mappings of an address in shared memory.
 
     # PoCL 3.1 to 7.1
     drops_arguments: bool = False  # A launch does not retain its samplers, or images that lie in buffers.
@@ -76,6 +77,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 info_needs_parameters=True,
                 understates_group_size=True,
                 sticks_to_svm=True,
+                unmaps_svm_once=True,
             )
         case "Portable Computing Language":
             old = any(f"pocl {major}." in platform_version.lower() for major in range(7))

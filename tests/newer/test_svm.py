@@ -170,6 +170,8 @@ def test_a_view_of_fine_memory_keeps_it(ctx, device):
 
 @pytest.mark.parametrize("command", ["launch", "fill", "copy", "upload", "held", "dropped queue"])
 def test_a_command_keeps_dropped_memory(ctx, device, add, command):
+    if command == "dropped queue" and ctx._state.quirks.release_blocks:
+        pytest.skip("the driver would wait for the kernel to release it")
     queue, gate = ctx.queue(device), ctx.user_event()
     address = (memory := ctx.svm(1 << 20, "i4")).address
     with lasting_kernel(queue) as launch:
@@ -180,9 +182,9 @@ def test_a_command_keeps_dropped_memory(ctx, device, add, command):
             queue.copy_svm(memory[:9] if command == "copy" else bytes(36), memory[9:18], event=False)
         else:
             add(queue, 1 << 20, None, memory, 1, wait=[gate] * (command == "held"), event=False)
-        del memory, launch
+        del memory
         if command == "dropped queue":
-            del queue
+            del queue, launch
         assert survives(address)
         gate.set_status(cl.COMPLETE)
         assert survives(address)

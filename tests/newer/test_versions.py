@@ -162,6 +162,18 @@ def test_a_driver_that_sticks_to_shared_memory(test_driver):
     """)  # fmt: skip
 
 
+def test_a_driver_that_unmaps_an_address_once(test_driver):
+    new_driver(test_driver, """
+        ctx._state.quirks = ctx._state.quirks._replace(unmaps_svm_once=True)
+        memory = ctx.svm(8, "i4")
+        parts = memory, memory[:2], memory[4:], memory
+        mappings = [queue.map_svm(part, True, cl.MAP_READ) for part in parts]
+        unmaps = [(each.unmap().wait(), control.calls("clEnqueueSVMUnmap"))[1] for each in mappings]
+        assert unmaps == [0, 0, 1, 2]
+        queue.fill_svm(memory, 0)
+    """)  # fmt: skip
+
+
 def test_no_command_reaches_a_device_queue(ctx, device, build):
     need(device, "device_queues")
     queue, buffer = ctx.queue(device, 5), ctx.buffer(0, 4)
