@@ -69,10 +69,10 @@ kernel void SCAN
 #else
 
 /* Neighbouring lanes read and write neighbouring elements, while each lane scans ITEMS neighbours. */
-#define READ_CHUNK                                                                                   \
+#define READ_CHUNK(which)                                                                            \
     local value_t tile[LANES * ITEMS], sums[2 * LANES];                                              \
     uint lane = get_local_id(0);                                                                     \
-    ulong own = get_group_id(0), row = rows == 1 ? 0 : own / chunks, chunk = own - row * chunks;     \
+    ulong own = which, row = rows == 1 ? 0 : own / chunks, chunk = own - row * chunks;               \
     int left = (int)min(length - chunk * span, span) - (int)lane;                                    \
     UNRAVEL(row, ADVANCE);                                                                           \
     first += (long)(chunk * span + lane) * step;                                                     \
@@ -89,7 +89,7 @@ kernel void SCAN
 
 kernel IN_TILES void TOTAL
 {
-    READ_CHUNK
+    READ_CHUNK(get_num_groups(0) - 1 - get_group_id(0)) /* The next pass then starts on what the cache holds. */
     SCAN_CHUNK
     if (!lane)
         totals[own] = scanned[LANES - 1];
@@ -97,7 +97,7 @@ kernel IN_TILES void TOTAL
 
 kernel IN_TILES void SCAN
 {
-    READ_CHUNK
+    READ_CHUNK(get_group_id(0))
     value_t before = chunk ? carries[own - 1] : xp_identity();
 #if SELECT
     value_t end = chunks > 1 ? carries[own] : length, wanted = 0;
