@@ -42,12 +42,10 @@ def _sums(slots: Array, bins: int, weights: Array, dtype: DType) -> Array:
     if not slots.size:
         return counts.astype(dtype)
     ascending, order = sort_rows(slots, ordered=True, below=bins)
-    pairs, name = (
-        Array(slots.queue, (slots.size, 2), dtype),
-        f"{ctype(dtype)}2",
-    )  # whether a run starts, and a weight
-    pairs[0, 0], pairs[1:, 0] = 1, (ascending[1:] != ascending[:-1]).astype(dtype)
-    pairs[:, 1] = taken(tiles.flat(weights), order).astype(dtype, copy=False)
+    pairs = Array(slots.queue, (slots.size, 2), dtype)  # whether a run starts, and a weight
+    pairs[0, 0], pairs[1:, 0] = 1, ascending[1:] != ascending[:-1]
+    pairs[:, 1] = taken(tiles.flat(weights), order)
+    name = f"{ctype(dtype)}2"
     restarting = Combiner(named_dtype(name), f"b.x != 0 ? b : ({name})(a.x, a.y + b.y)", f"({name})0")
     given = pairs.view(restarting.dtype)[:, 0]
     running = scan_into(Array(slots.queue, slots.size, given.dtype), given, 0, restarting).view(dtype)[1::2]

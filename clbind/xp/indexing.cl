@@ -16,9 +16,9 @@
         in_items += place * items_strides.axis
 
 kernel void move(ARRAY_ACCESS global uchar *restrict array, global const index_t *restrict indices,
-                 ITEMS_ACCESS global uchar *restrict items, long array_first, long indices_first, long items_first,
-                 ulong8 lengths, long8 array_strides, long8 indices_strides, long8 items_strides, ulong count,
-                 long step, ulong length)
+                 ITEMS_ACCESS global uchar *restrict items, long array_first, long indices_first,
+                 long items_first, ulong8 lengths, long8 array_strides, long8 indices_strides,
+                 long8 items_strides, ulong count, long step, ulong length)
 {
     EACH_ELEMENT(at, count) {
         long in_array = array_first, in_indices = indices_first, in_items = items_first;

@@ -18,13 +18,15 @@
 
 /* The steps are along the result's axis, and then along the summed one. */
 kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void multiply(
-    global const value_t *a, long a_first, long2 a_steps, long8 a_strides, global const value_t *b, long b_first,
-    long2 b_steps, long8 b_strides, ulong8 lengths, long rows, long columns, long depth, global value_t *result)
+    global const value_t *a, long a_first, long2 a_steps, long8 a_strides,
+    global const value_t *b, long b_first, long2 b_steps, long8 b_strides,
+    ulong8 lengths, long rows, long columns, long depth, global value_t *result)
 {
     local value_t a_strip[DEPTH][SQUARE + 1], b_strip[DEPTH][SQUARE + 1];
     uint lane = get_local_id(0), x = lane % SIDE, y = lane / SIDE;
-    long across = (columns + SQUARE - 1) / SQUARE, down = (rows + SQUARE - 1) / SQUARE, group = get_group_id(0);
-    long column = group % across * SQUARE, row = group / across % down * SQUARE, matrix = group / across / down;
+    long across = (columns + SQUARE - 1) / SQUARE, down = (rows + SQUARE - 1) / SQUARE;
+    long group = get_group_id(0), matrix = group / across / down;
+    long column = group % across * SQUARE, row = group / across % down * SQUARE;
     UNRAVEL(matrix, ADVANCE);
     a_first += row * a_steps.x;
     b_first += column * b_steps.x;
@@ -36,8 +38,10 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void multiply(
         STAGE(b_strip, b, b_first, b_steps, columns - column)
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint inner = 0; inner < DEPTH; inner++)
-            EACH(i, EACH_WAY) EACH(j, EACH_WAY)
-                sums[i][j] = ADD_PRODUCT(sums[i][j], a_strip[inner][i * SIDE + y], b_strip[inner][j * SIDE + x]);
+            EACH(i, EACH_WAY) EACH(j, EACH_WAY) {
+                value_t left = a_strip[inner][i * SIDE + y], right = b_strip[inner][j * SIDE + x];
+                sums[i][j] = ADD_PRODUCT(sums[i][j], left, right);
+            }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     EACH(i, EACH_WAY) EACH(j, EACH_WAY) {

@@ -56,11 +56,13 @@ result_t half_radius(result_t u)
     return x * root;
 }
 
-/* Box and Muller's transform. Two bits choose a quarter of the circle, and the rest an angle in it. */
+/* Box and Muller's transform. Two bits choose a quarter of the circle, and the rest an angle in it,
+   which is measured in quarter turns. */
 void make_normal(word_t first, word_t second, result_t *pair)
 {
-    result_t least = WIDTH == 32 ? 0x1p-33f : 0x1p-65f, radius = half_radius(fma((result_t)first, 2 * least, least));
-    result_t angle = REAL_OF(second >> (WIDTH - FRACTION) | BITS_OF((result_t)1)) - 1.5f; /* in quarter turns */
+    result_t least = WIDTH == 32 ? 0x1p-33f : 0x1p-65f;
+    result_t radius = half_radius(fma((result_t)first, 2 * least, least));
+    result_t angle = REAL_OF(second >> (WIDTH - FRACTION) | BITS_OF((result_t)1)) - 1.5f;
     SERIES(sine, sine_terms, angle * angle)
     SERIES(cosine, cosine_terms, angle * angle)
     sine *= angle;
@@ -94,7 +96,7 @@ kernel void draw(global result_t *result, ulong count, ulong key, uint salt, ulo
     EACH(i, WORDS) made[i] = (result_t)(words[i] >> (WIDTH - DIGITS)) * UNIT;
 #else
     EACH(i, WORDS) {
-        /* The high half of word * choices is uniform once the words with the lowest low halves are redrawn. */
+        /* The high half of word * choices is uniform once the lowest low halves are redrawn. */
         ulong word = words[i], choices = REACH(first + i) + 1;
         for (uint attempt = 1; word * choices < choices && word * choices < -choices % choices; attempt++) {
             bits = philox(position + block, attempt, key, salt);

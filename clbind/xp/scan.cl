@@ -1,11 +1,11 @@
 /* The two passes of a scan. Each row is cut into chunks, and LANES work items share a chunk.
 
-   `total` writes each chunk's total. `scan` writes every result, from `carries`, the inclusive scan of those
+   TOTAL writes each chunk's total. SCAN writes every result, from `carries`, the inclusive scan of those
    totals. Elements are always combined in their order, and never with the identity, since 0 + -0 is not -0.
 
    With SELECT the source is a mask, and the results say where each true element's PICKED goes. A chunk writes
    no more than it counted, since another thread may change the mask between the passes. If the only chunk has
-   room for all, it needs no `total`, and leaves its count in `carries`. */
+   room for all, it needs no TOTAL, and leaves its count in `carries`. */
 
 #define NUMBERS                                                                                       \
     long first, long result_first, long step, long result_step, ulong8 lengths, long8 source_strides, \
@@ -49,7 +49,8 @@ kernel void SCAN
     FIND_CHUNK
     value_t carry = chunk ? carries[own - 1] : xp_identity();
 #if SELECT /* A false element is written too, and then overwritten, which spares a CPU the branch. */
-    for (value_t end = chunks > 1 ? carries[own] : length; carry < end && at < stop; carry += SOURCE(at), at++)
+    value_t end = chunks > 1 ? carries[own] : length;
+    for (; carry < end && at < stop; carry += SOURCE(at), at++)
         result[carry] = PICKED(at);
     if (chunks == 1)
         *carries = carry;
@@ -89,7 +90,7 @@ kernel void SCAN
 
 kernel IN_TILES void TOTAL
 {
-    READ_CHUNK(get_num_groups(0) - 1 - get_group_id(0)) /* The next pass then starts on what the cache holds. */
+    READ_CHUNK(get_num_groups(0) - 1 - get_group_id(0)) /* so the next pass starts in the cache */
     SCAN_CHUNK
     if (!lane)
         totals[own] = scanned[LANES - 1];
@@ -113,7 +114,11 @@ kernel IN_TILES void SCAN
     EACH(i, ITEMS) tile[lane * ITEMS + i] = !exclusive ? held[i] : i ? held[i - (i > 0)] : before;
     barrier(CLK_LOCAL_MEM_FENCE);
 #if SELECT
-    EACH(i, ITEMS) if (wanted >> i & 1 && tile[i * LANES + lane] < end) result[tile[i * LANES + lane]] = picked[i];
+    EACH(i, ITEMS) {
+        value_t to = tile[i * LANES + lane];
+        if (wanted >> i & 1 && to < end)
+            result[to] = picked[i];
+    }
     if (chunks == 1 && !lane)
         *carries = scanned[LANES - 1];
 #else

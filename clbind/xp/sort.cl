@@ -1,6 +1,6 @@
 /* A stable radix sort of contiguous rows, and a search in a sorted one. Elements are moved as their bits.
 
-   A pass orders the rows by one byte of the key: `count` tallies each chunk's bytes, the host scans the
+   A pass orders the rows by one byte of the key: `count` tallies each chunk's bytes, the scan sums the
    tallies, and `spread` moves the elements. With ORDER, each element's first place travels with it. */
 
 #define SIGN ((bits_t)1 << (8 * sizeof(bits_t) - 1))
@@ -21,19 +21,21 @@ bits_t key_of(bits_t bits, bits_t flip)
 #define PARAMETERS                                                                                      \
     global const bits_t *source, ulong first, ulong length, ulong span, ulong chunks, bits_t flip,      \
         uint shift, global tally_t *tallies
-#define TARGETS global bits_t *restrict target, global const long *restrict old_order, global long *restrict order, uint stop
+#define TARGETS \
+    global bits_t *restrict target, global const long *restrict old_order, global long *restrict order, uint stop
 #define FIND_CHUNK                                                                  \
     ulong row = get_group_id(0) / chunks, chunk = get_group_id(0) - row * chunks;   \
     ulong start = chunk * span, base = row * length;                                \
     uint lane = get_local_id(0), size = min(length - start, span);                  \
     source += first + base + start;
 #if ORDER
-#define MOVE(bits, from, to) (target + base)[to] = bits, (order + base)[to] = shift ? old_order[base + (from)] : (from)
+#define MOVE(bits, from, to) \
+    (target + base)[to] = bits, (order + base)[to] = shift ? old_order[base + (from)] : (from)
 #else
 #define MOVE(bits, from, to) (target + base)[to] = bits
 #endif
 
-#if defined SEARCH
+#if SEARCH
 
 /* For each value, how many of `sorted` come before it. Of those that equal it, the first `ties` do. */
 kernel void search(global const bits_t *sorted, long first, long step, ulong length, ulong ties,
@@ -55,7 +57,7 @@ kernel void search(global const bits_t *sorted, long first, long step, ulong len
     EACH(i, SWEEP) if (SWEPT(i) < count) places[SWEPT(i)] = lows[i];
 }
 
-#elif defined SHORT_ROWS
+#elif SHORT_ROWS
 
 /* In a short row, an element's place is found by counting those that come before it. */
 kernel void spread(PARAMETERS, TARGETS)

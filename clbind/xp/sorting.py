@@ -51,8 +51,8 @@ def _plan(queue: Queue, size: int, length: int, dtype: DType, ordered: bool) -> 
     kernel = partial(_kernel, queue, dtype, counter_for(length), ORDER=ordered)
     if length <= _SHORT_ROW:
         return _Plan(None, tiles.sweeping(kernel("spread", SHORT_ROWS=True), queue, size), size, 1)
-    element_bytes = dtype.itemsize + 2 * ordered
-    tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, element_bytes, 44, 2048)
+    local_bytes = dtype.itemsize + 2 * ordered, 11 * 4, 256 * 8  # for an element, a lane and the group
+    tile = SERIAL if kernels.is_cpu(queue) else tiles.tile_for(queue, length, *local_bytes)
     chunks = -(-length // (span := tile.size or _SERIAL_SPAN))
     count, spread = (
         tiles.in_groups(kernel(name, tile), size // length * chunks, tile.lanes)

@@ -27,12 +27,13 @@
         scanned += LEVELS % 2 * LANES;                                \
     }
 
-/* Calls ADVANCE(axis) with an element's `place` along each axis. s0 varies fastest; the slowest has length 0. */
-#define AXIS(axis, ADVANCE)                                     \
+/* UNRAVEL calls F(axis) with an element's `place` along each axis of `lengths`. The first varies fastest,
+   and the slowest has the length 0. */
+#define AXIS(axis, F)                                           \
     {                                                           \
         ulong outer = lengths.axis ? rest / lengths.axis : 0;   \
         long place = rest - outer * lengths.axis;               \
-        ADVANCE(axis);                                          \
+        F(axis);                                                \
         if (!lengths.axis)                                      \
             break;                                              \
         rest = outer;                                           \

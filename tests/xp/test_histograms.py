@@ -42,6 +42,13 @@ def test_special_values_edges_on_the_device_weights_and_density(cases):
     cases.same(xp.histogram(array[:0], 2)[0], [0, 0])
 
 
+def test_without_doubles_sums_and_edges_are_single(cases, monkeypatch):
+    monkeypatch.setattr(xp.dtypes, "has_doubles", lambda queue: False)
+    numbers = cases.on_device(np.array([0, 2, 2], "i4"))
+    cases.same(xp.bincount(numbers, numbers), np.array([0, 0, 4], "f4"))
+    cases.same(xp.histogram(numbers, 2)[1], np.array([0, 1, 2], "f4"))
+
+
 def test_mistakes(cases):
     numbers = cases.on_device(np.array([1, -4], "i4"))
     for action, kind, cause in (

@@ -85,6 +85,14 @@ def test_numpys_parameters(cases):
     cases.same(out, twin.random(8, "f4").get())
 
 
+def test_without_doubles_floats_are_single(cases, monkeypatch):
+    monkeypatch.setattr("clbind.xp.dtypes.has_doubles", lambda queue: False)
+    rng = cl.default_rng(3, cases.queue)
+    assert rng.random(2).dtype == np.float32
+    with pytest.raises(TypeError, match="no double precision"):
+        rng.random(2, np.float64)
+
+
 def test_a_pickle_goes_on_where_it_was():
     (rng := cl.default_rng(3)).random(10)
     assert pickle.loads(pickle.dumps(rng)).random().get() == rng.random().get()
