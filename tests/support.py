@@ -94,8 +94,8 @@ def _rounds_per_second(device):
         (event := launch(rounds)).wait()
         return event.duration
 
-    rounds = 1000
-    while min(seconds(rounds) for _ in range(3)) < 0.001:
+    rounds, overhead = 1000, max(seconds(1) for _ in range(3))
+    while min(seconds(rounds) for _ in range(3)) < min(0.001 + 10 * overhead, 0.05):
         rounds *= 2
     return rounds / min(seconds(rounds) for _ in range(20))
 

@@ -1,6 +1,7 @@
 """Every program of examples/ runs on the default device."""
 
 import ctypes.util
+from importlib.util import find_spec
 
 import pytest
 from PIL import Image
@@ -46,6 +47,10 @@ def test_example(python, tmp_path, command):
     name, *arguments = command.split()
     if name == "search_tree.py" and "svm" not in cl.default_queue().device.optional_features:
         pytest.skip("the device lacks shared virtual memory")
+    if "dask" in name or command == "worker_processes.py":
+        needs_program(find_spec("dask"), "Dask")
+    if "scipy" in name:
+        needs_program(find_spec("scipy"), "SciPy")
     if "clblast" in name:
         needs_program(ctypes.util.find_library("clblast"), "CLBlast")
         needs_program(library.load() == "libOpenCL.so.1", "a system driver, which CLBlast needs,")

@@ -5,10 +5,12 @@ import re
 import shutil
 import struct
 import subprocess
+import time
 import timeit
 
 import numpy as np
 import pytest
+from support import needs_posix
 
 import clbind as cl
 
@@ -278,6 +280,7 @@ def test_numpy_values_and_buffers():
         cl.unpack("C*", "text")
 
 
+@needs_posix  # Windows counts CPU time too coarsely.
 def test_a_million_floats_take_at_most_twice_as_long_as_struct():
     floats = [index / 8 for index in range(1_000_000)]
     data = struct.pack("=1000000f", *floats)
@@ -285,7 +288,10 @@ def test_a_million_floats_take_at_most_twice_as_long_as_struct():
         (lambda: cl.pack("f*", *floats), lambda: struct.pack("=1000000f", *floats)),
         (lambda: cl.unpack("f*", data), lambda: struct.unpack("=1000000f", data)),
     ]:
-        # Interleaved, and the best of each, so that a busy machine does not decide the result.
-        rounds = [(timeit.timeit(ours, number=1), timeit.timeit(theirs, number=1)) for _ in range(9)]
+        # The best of interleaved runs in CPU time, so that a busy machine does not decide the result.
+        rounds = [
+            [timeit.timeit(each, timer=time.thread_time, number=1) for each in (ours, theirs)]
+            for _ in range(9)
+        ]
         our_best, their_best = map(min, zip(*rounds, strict=True))
         assert our_best <= 2 * their_best

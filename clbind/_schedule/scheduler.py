@@ -19,6 +19,8 @@ from .._native.extension import lib
 
 _T = TypeVar("_T")
 BATCH_PAUSE = 2e-3  # the longest that a job from `post_lazily` waits
+# Without the GIL, an object that another thread drops is freed only when the thread that made it runs.
+LONGEST_IDLE = 0.2 if "free-threading" in sys.version else None
 _PATIENCE = 2.0  # for `call`, whose caller may be a finaliser that holds up the thread
 
 chores: list[Callable[[], float]] = []  # Each runs at every turn, and returns the seconds until its next.
@@ -144,7 +146,7 @@ def _sleep(seconds: float) -> None:
 def _run() -> None:
     global _asleep_until
     while not _stopped:
-        pause = turn()
+        pause = min(turn(), LONGEST_IDLE or inf)
         _asleep_until = perf_counter() + pause
         if not _stopped:
             _sleep(min(pause, BATCH_PAUSE) if _jobs else pause)  # A lazy poster may have seen the old time.

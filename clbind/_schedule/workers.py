@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import queue
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from math import inf
 from typing import Any, Generic, TypeVar
@@ -77,9 +78,14 @@ class Worker:
         return self._queues.get(None) or self._queues.setdefault(None, queue.SimpleQueue())
 
     def _run(self) -> None:
-        while job := self._jobs.get():
+        while job := self._next_job():
             job.run()
             del job
+
+    def _next_job(self) -> Job[Any] | None:
+        while True:
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=scheduler.LONGEST_IDLE)
 
     def _can_start(self) -> bool:
         if scheduler.has_stopped() or lib.clbind_forked:
