@@ -18,7 +18,7 @@ from ..arrays.dtypes import DType
 from ..arrays.layouts import Layout, Shape, broadcast
 from ..arrays.operators import Operators, open_tapes
 from ..arrays.storage import one_step
-from .graph import Graph, Step, Value
+from .graph import Graph, Step
 from .kernels import gathered, is_awkward
 from .operations import Operation, Reducing, conversion, like_ufunc
 from .plans import Plan
@@ -164,7 +164,9 @@ class Tape:
             if type(each) is Deferred and each._tape is self:
                 step += (each._ref,)
             else:
-                self.operands.append(each._computed() if type(each) is Deferred else each)
+                if isinstance(each, Deferred | np.ndarray):
+                    each = each._computed() if isinstance(each, Deferred) else each[()]
+                self.operands.append(each)
                 step += (-len(self.operands),)
         values = [self.note(step)]
         while len(values) < work.results:
@@ -182,9 +184,24 @@ class Tape:
                 copies[reference] = self.given(gathered(operand))._ref
         self.steps = [(work, *[copies.get(each, each) for each in given]) for work, *given in self.steps]
 
-    def value(self, reference: int) -> Value:
-        self._graph = self._graph or Graph(self.queue)
-        return self._graph.catch_up(self.operands, self.steps)[reference]
+    def described(self, reference: int) -> tuple[Shape, DType]:
+        """The shape and dtype of a value that a step makes."""
+        kinds = [
+            (each._layout.shape, each._dtype)
+            if isinstance(each, Array)
+            else each
+            if type(each) is Layout
+            else type(each)
+            for each in self.operands
+        ]
+        known = state_of(self.queue).attachments.setdefault(Graph, {})
+        if (found := known.get(key := (reference, *self.steps, *kinds))) is None:
+            self._graph = self._graph or Graph(self.queue)
+            value = self._graph.catch_up(self.operands, self.steps)[reference]
+            if len(known) >= _MOST_PLANS:
+                known.clear()
+            found = known[key] = value.shape, value.kind
+        return found  # type: ignore[no-any-return]
 
     def compute(self, references: tuple[int, ...], run: bool = True) -> list[Array]:
         if self not in open_tapes:
@@ -240,11 +257,11 @@ class Deferred(Operators):
 
     @property
     def shape(self) -> Shape:
-        return self._computed().shape if self._ref < 0 else self._tape.value(self._ref).shape
+        return self._computed().shape if self._ref < 0 else self._tape.described(self._ref)[0]
 
     @property
     def dtype(self) -> DType:
-        return self._computed().dtype if self._ref < 0 else self._tape.value(self._ref).kind
+        return self._computed().dtype if self._ref < 0 else self._tape.described(self._ref)[1]
 
     @property
     def queue(self) -> Queue:

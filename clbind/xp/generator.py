@@ -146,6 +146,11 @@ class Generator:
         strides = walk.steps | {f"stride{index}": axis.strides for index, axis in enumerate(walk.axes)}
         for index, (name, start) in enumerate(zip(names, self.starts + [0] * len(counters), strict=True)):
             numbers |= {f"{name}_at": start} | {f"{name}_{way}": each[index] for way, each in strides.items()}
+        for name, each in self.walkers.items():
+            if (
+                name in self.given and not each.shape
+            ):  # What follows from such operands alone is then computed once, outside the loop.
+                macros |= {f"{name}_{way}": numbers.pop(f"{name}_{way}") for way in strides}
         if self.cpu:  # A compiler vectorises a loop only if it knows the steps.
             known = [name for name in numbers if name.endswith("_step") and numbers[name] in (0, 1)]
             macros |= {name: numbers.pop(name) for name in [*known, "shift"]}
@@ -157,12 +162,15 @@ class Generator:
     ) -> Launch:  # fmt: skip
         kept = {f"s{index}": state for index, state in enumerate(states)}
         passed = {name: each for name, each in self.given.items() if each.in_memory or not each.layout}
+        apart = "restrict " * all(each.slot >= self.fresh for each in self.targets.values())
         parameters = [
-            f"global const {ctype(each.kind)} *{name}" if each.in_memory else f"{ctype(each.kind)} {name}"
+            f"global const {ctype(each.kind)} *{apart}{name}"
+            if each.in_memory
+            else f"{ctype(each.kind)} {name}"
             for name, each in passed.items()
         ]
         for target, each in (written := self.targets | kept).items():
-            parameters.append(f"global {ctype(each.kind)} *{'restrict ' * (each.slot >= self.fresh)}{target}")
+            parameters.append(f"global {ctype(each.kind)} *{apart}{target}")
         parameters += [f"long {number}" for number in numbers]
         macros |= {"CPU": int(self.cpu), "LANES": self.lanes, "ELEMENT": self._element()}
         macros |= {f"{name}_lane": stride for name, stride in self.along.items()}

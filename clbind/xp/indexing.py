@@ -174,6 +174,8 @@ def _hops(array: Array, view: Layout, selector: _Selector) -> list[_Hops]:
     lengths, strides = view.shape[axes.start : axes.stop], view.strides[axes.start : axes.stop]
     if not _holds_bools(part):
         return [_Hops(_in_range(part, array, axis, lengths[0]), strides[0], lengths[0])]
+    if 0 in part.shape:  # An axis of no length matches any other.
+        lengths = tuple(own and length for own, length in zip(part.shape, lengths, strict=True))
     mask = _mask(part, array, lengths if part.ndim else ())
     if flat := layouts.reshaped(Layout(0, lengths, strides, view.itemsize), (mask.size,)):
         return [_Hops(selected(mask), flat.strides[0], mask.size)]
@@ -277,7 +279,7 @@ def set_items(array: Array, index: Any, values: Any) -> None:
         values, other = kernels.new(array.queue, values.shape, array.dtype), values
         values.set(other)
     values = _apart(values, array)
-    if _is_mask(index) and not values.ndim and index.ndim <= array.ndim:  # No count is needed.
+    if _is_mask(index) and not values.ndim and index.ndim <= array.ndim and index.size:  # No count is needed.
         mask = _apart(_mask(index, array, array.shape[: index.ndim]), array)
         picked = _Picked(array._layout, mask[(..., *[None] * (array.ndim - mask.ndim))], 0, 1)
         return _move(array, picked, values, put=True)

@@ -105,6 +105,13 @@ def test_changes_in_place_keep_their_order(cases):
         cases.same(array, wanted)
 
 
+def test_shapes_and_dtypes_follow_the_operands(cases):
+    described = cl.fuse(lambda x, y: ((product := x * y).shape, product.dtype))
+    array = cases.on_device(np.ones((2, 3), "f4"))
+    for x, y in (array, 2), (array[0], 2), (array, 1j), (array, np.array(2, "f4")), (array, np.array(2.0)):
+        assert described(x, y) == (x.shape, xp.result_type(x, y[()] if isinstance(y, np.ndarray) else y))
+
+
 def test_a_deferred_value_ends_with_the_call(cases):
     leaked = []
     cl.fuse(lambda x: leaked.append(x + 1))(cases.on_device(np.ones(3, "f4")))

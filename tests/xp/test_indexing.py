@@ -151,6 +151,14 @@ def test_take_and_repeat(cases):
     cases.same(xp.repeat(array, 2), np.repeat(values, 2))
 
 
+def test_an_empty_mask_fits_any_axis(cases):
+    array = cases.on_device(values := np.arange(6, dtype="i4").reshape(2, 3))
+    for shape, picked in ((0,), (0, 3)), ((2, 0), (0,)):
+        array[mask := cases.on_device(np.ones(shape, bool))] = 9
+        assert array[mask].shape == picked
+    cases.same(array, values)
+
+
 def test_mistakes(cases):
     array = cases.on_device(values := np.arange(6, dtype="i4").reshape(2, 3))
     for index, cause in (
