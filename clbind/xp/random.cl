@@ -106,7 +106,7 @@ kernel void draw(global result_t *result, ulong count, ulong key, uint salt, ulo
         made[i] = low + (choices ? mul_hi(word, choices) : word);
     }
 #endif
-    if (first + WORDS <= count)
+    if (get_group_id(0) + 1 < get_num_groups(0)) /* A CPU's vector lanes then agree on the branch. */
         ((global JOIN(result_t, WORDS) *)result)[block] = JOIN(vload, WORDS)(0, made);
     else
         EACH(i, WORDS) if (first + i < count) result[first + i] = made[i];
