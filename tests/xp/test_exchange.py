@@ -4,6 +4,8 @@ import copy
 import gc
 import pickle
 import weakref
+from contextlib import suppress
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -11,6 +13,9 @@ from support import eventually
 
 import clbind as cl
 import clbind.xp as xp
+
+with suppress(Exception):  # PyOpenCL may be absent. Its loader crashes on PoCL 7.1's objects that are older.
+    import_module("pyopencl").get_platforms()
 
 
 def test_copies_are_made_on_the_device(queue):
