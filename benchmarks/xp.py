@@ -25,6 +25,7 @@ LARGE = 1 << int(os.environ.get("LOG2_SIZE", "26"))
 SMALL = 4096
 SECONDS = 0.02  # for each timing of a rival
 STEPS = 20  # of conjugate gradients
+TURN = cl.elementwise("float r, float norm, float before", "float p", "p = r + norm / before * p")
 
 # The work, its statement, and PyOpenCL's where that differs. PyOpenCL has nothing for those with "".
 TABLE = [
@@ -79,7 +80,7 @@ def unchanged(function):
     return function
 
 
-def formulas(xp, inner, fuse=unchanged, fuse_steps=unchanged):
+def formulas(xp, inner, fuse=unchanged, fuse_steps=unchanged, own_turn=None):
     """CuPy fuses the small formulas. clbind also fuses the steps that give arrays and an inner product."""
 
     @fuse
@@ -97,6 +98,11 @@ def formulas(xp, inner, fuse=unchanged, fuse_steps=unchanged):
     @fuse
     def moved(x, along, numerator, denominator):
         return x + numerator / denominator * along
+
+    @fuse
+    def turn(residual, norm, before, out):
+        out *= norm / before
+        out += residual
 
     @fuse_steps
     def push(left, direction, right):
@@ -117,7 +123,7 @@ def formulas(xp, inner, fuse=unchanged, fuse_steps=unchanged):
         for _ in range(STEPS):
             (pushed, curvature), before = push(left, direction, right), norm
             x, residual, norm = descend(x, residual, direction, pushed, norm, curvature)
-            direction[:] = moved(residual, direction, norm, before)
+            (own_turn or turn)(residual, norm, before, direction)
         return x
 
     return SimpleNamespace(polynomial=polynomial, distance=distance, solve=solve)
@@ -154,10 +160,16 @@ def with_pyopencl(queue):
     )
 
 
+def turn_in_place(residual, norm, before, out):
+    TURN(residual, norm, before, out=out)
+
+
 def rivals_of(bench):
     upload, rng = partial(cl.to_device, bench.queue), cl.default_rng(0, bench.queue)
     rivals = {
-        "clbind": rival(xp, upload, fusers=(cl.fuse, cl.fuse), cumsum=xp.cumulative_sum, rng=rng),
+        "clbind": rival(
+            xp, upload, fusers=(cl.fuse, cl.fuse, turn_in_place), cumsum=xp.cumulative_sum, rng=rng
+        ),
         "PyOpenCL": with_pyopencl(bench.py_queue),
         "NumPy": rival(np, np.asarray, cumsum=np.cumsum, rng=np.random.default_rng(0)),
     }

@@ -6,6 +6,8 @@ from clbind import xp
 SIDE = 64
 INSIDE = slice(1, -1), slice(1, -1)
 
+turn = cl.elementwise("float r, float norm, float before", "float p", "p = r + norm / before * p")
+
 
 @cl.fuse
 def push(grid):
@@ -29,8 +31,7 @@ def solve(load, tolerance=1e-5):
     while steps % 10 or float(norm) > goal:  # A download waits for the device, so look only now and then.
         (pushed, curvature), before = push(grid), norm
         solution, residual, norm = descend(solution, residual, direction, pushed, norm / curvature)
-        direction *= norm / before
-        direction += residual
+        turn(residual, norm, before, out=direction)
         steps += 1
     return solution, steps
 
