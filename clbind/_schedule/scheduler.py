@@ -146,10 +146,10 @@ def _sleep(seconds: float) -> None:
 def _run() -> None:
     global _asleep_until
     while not _stopped:
-        pause = min(turn(), LONGEST_IDLE or inf)
+        pause = turn()
         _asleep_until = perf_counter() + pause
-        if not _stopped:
-            _sleep(min(pause, BATCH_PAUSE) if _jobs else pause)  # A lazy poster may have seen the old time.
+        if not _stopped:  # A lazy poster may have seen the old time.
+            _sleep(min(pause, BATCH_PAUSE if _jobs else LONGEST_IDLE or inf))
 
 
 def stop() -> None:
