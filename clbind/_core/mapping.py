@@ -227,7 +227,9 @@ class Mapping:
         self, kind: Kind, memory: DeviceMemory, place: tuple[Any, ...], part: Box | range, blocking: bool,
         wait: list[EventState],
     ) -> None:  # fmt: skip
-        queue, size, uses, done = self.queue, self._region.range.bytes.size, [(memory, part, False)], None
+        queue, size, done = self.queue, self._region.range.bytes.size, None
+        # Shared memory is unmapped by its address alone, so a driver could not tell a writer from a reader.
+        uses = [(memory, part, self.writable and isinstance(memory, SVMState))]
         is_first, memory.was_mapped = not memory.was_mapped, True
         if (
             blocking

@@ -13,6 +13,7 @@ from .._schedule.context import ContextState
 from .memory import MemoryState, await_room, refused_allocation
 
 _ROUTINE = "clCreatePipe"
+_MOST_BYTES = c.UINT_MAX - 4096  # with the quirk `wraps_pipe_sizes`, which leaves room for a header
 
 
 class PipeState(MemoryState):
@@ -44,6 +45,9 @@ def create_pipe(context: ContextState, flags: int | None, packet_size: int, max_
         raise error(_ROUTINE, c.INVALID_PIPE_SIZE, f"a pipe has {limits}, not {count} of {packet_size} bytes")
     raw = c.MEM_OBJECT_ALLOCATION_FAILURE
     if (size := packet_size * count) <= context.largest_allocation:
+        if context.quirks.wraps_pipe_sizes and size + packet_size > _MOST_BYTES:
+            cause = f"this driver's pipes hold under 4 GiB, not {count} packets of {packet_size} bytes"
+            raise error(_ROUTINE, c.INVALID_PIPE_SIZE, cause)
         await_room(context, size)
         raw = decoded(lib.clCreatePipe(context.handle, flags, packet_size, count, NULL))
     if raw < 0:

@@ -23,8 +23,10 @@ from .memory import ACCESS_BITS, CORE_BITS, WIDEST_ALIGNMENT, DeviceMemory, chec
 _ROUTINE = "clSVMAlloc"
 # NVIDIA 580 has refused a small allocation while other threads allocated and freed, so it is asked again.
 _PAUSES = 0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.1, 0
+_KNOWN_BITS = ACCESS_BITS | c.MEM_SVM_FINE_GRAIN_BUFFER | c.MEM_SVM_ATOMICS
 _pack_argument = struct.Struct("2N").pack  # a `pointer_argument` of cdefs/launch.c
 _unfreed: dict[int, tuple[int, int]] = {}  # each allocation's context and size, by its address
+_uncounted = 0  # the bytes allocated since `_is_crowded` last added those up
 
 
 def _free(
@@ -89,16 +91,27 @@ class SVMState(DeviceMemory):
         if not view.flags.c_contiguous:
             raise ValueError(f"the index {index!r} leaves gaps or turns the order round in {self!r}")
         origin = view.__array_interface__["data"][0] - self.root
-        if not view.size and type(first := plain[0] if plain else None) is slice and self.size:
-            # NumPy keeps no address for it, but it may be meant as the end of a range.
-            origin = self.origin + max(first.indices(self.shape[0])[0], 0) * (self.size // self.shape[0])
-        return SVMState(self.allocation, origin if self.size else self.origin, view.shape, self.dtype)
+        if not view.size:  # NumPy keeps no address for it, but it may be meant as the end of a range.
+            origin = self.origin + (self._start_of(plain) if self.size else 0)
+        return SVMState(self.allocation, origin, view.shape, self.dtype)
+
+    def _start_of(self, index: list[Any]) -> int:
+        """The bytes before the place at which a valid index starts."""
+        items = [each for each in index if each is not None]
+        if ... in items:
+            at = items.index(...)
+            items[at : at + 1] = [0] * (len(self.shape) - len(items) + 1)
+        start, stride = 0, self.size
+        for item, length in zip(items, self.shape, strict=False):
+            stride //= length
+            start += stride * (max(item.indices(length)[0], 0) if type(item) is slice else item % length)
+        return min(start, self.size)
 
     def viewed_as(self, dtype: Any) -> SVMState:
         """The same bytes as other elements, with the last axis resized."""
         inner, kind = _described((), dtype)
-        view = self.on_host().view(kind if not inner else dtype)
-        return SVMState(self.allocation, self.origin, view.shape, kind)
+        view = self.on_host().view(f"V{prod(inner) * kind.itemsize}")
+        return SVMState(self.allocation, self.origin, view.shape + inner, kind)
 
     def describe(self) -> str:
         return f"{self.shape} of {self.dtype}, {'fine' if self.is_fine else 'coarse'},"
@@ -129,14 +142,24 @@ def _checked_flags(context: ContextState, flags: int | None) -> int:
     return flags
 
 
+def _is_crowded(context: ContextState, size: int) -> bool:
+    """Whether shared memory would take half of the device's. It adds up only now and then."""
+    global _uncounted
+    if (_uncounted := _uncounted + size) < context.memory_size // 64:
+        return False
+    _uncounted, taken = 0, sum(each for _, each in _unfreed.copy().values())
+    return bool(taken) and taken + size > context.memory_size // 2
+
+
 def _ask_driver(context: ContextState, flags: int, size: int, alignment: int) -> int:
     """An address, 0 or an error code."""
-    taken = sum(each for _, each in _unfreed.copy().values()) if context.quirks.allocates_lazily else 0
-    if taken and taken + size > context.memory_size // 2:
+    if context.quirks.allocates_lazily and _is_crowded(context, size):
         outliving.reclaim()
     for pause in _PAUSES:
         if address := decoded(lib.clSVMAlloc(context.handle, flags, size, alignment)):
             return address
+        if flags & ~_KNOWN_BITS:  # They are the likely cause, and freeing memory may wait for kernels.
+            return c.INVALID_VALUE
         outliving.reclaim()
         sleep(pause)
     return 0

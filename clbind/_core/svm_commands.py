@@ -92,8 +92,9 @@ def _pattern(memory: SVMState, value: Any) -> bytes:
         return bytes(value)
     if value is None or (isinstance(value, str) and memory.dtype.kind in "biufc"):  # NumPy would take these.
         raise TypeError(f"the value must be an element of {memory.dtype} or bytes, not {value!r}")
+    is_number = isinstance(value, np.number | np.ndarray) and not value.ndim and value.dtype.kind in "iufc"
     element = np.zeros((), memory.dtype)  # with defined padding
-    element[()] = value.item() if isinstance(value, np.number) else value  # so that an overflow raises
+    element[()] = value.item() if is_number else value  # so that an overflow raises
     return element.tobytes()
 
 

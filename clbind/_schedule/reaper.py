@@ -11,6 +11,7 @@ from .._native.errors import OpenCLError
 from .._native.extension import lib
 from .._native.handles import Owner, owner
 from .._native.info import memory_size
+from . import places
 from .queues import QueueState, queues
 from .workers import Worker
 
@@ -33,7 +34,9 @@ def _await_idle_queues() -> None:
     while (
         perf_counter() > _last_idle + _MOMENT and _asked <= _answered and len(unreleased) < _MOST_UNRELEASED
     ):
-        markers = [queue.marker() for queue in queues.all() if not (queue.is_idle or queue.is_holding)]
+        # A held command may never run. A marker can pass it, unless the queue is shared.
+        busy = [each for each in queues.all() if not (each.is_idle or (each.is_holding and each.shared))]
+        markers = [places.turn_of(each, True) if each.is_holding else each.marker() for each in busy]
         start = perf_counter()
         for marker in markers:
             marker.start()

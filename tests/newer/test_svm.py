@@ -1,6 +1,7 @@
 """What clbind adds to shared virtual memory: slices, fills of any dtype, order, and its life."""
 
 import gc
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -56,6 +57,26 @@ def test_an_empty_slice_marks_a_place(ctx, queue, build):
     cl.wait_for_events(
         queue.fill_svm(memory[:0], 1), queue.copy_svm(b"", memory[:0]), queue.migrate_svm([memory[:0]])
     )
+
+
+@pytest.mark.parametrize("index, start", [
+    (np.s_[1, 4:], 8), (np.s_[-1, 2:2], 10), (np.s_[..., 3:3], 3), (np.s_[None, 1:, 1:1], 5),
+    (np.s_[3:, 4:], 12),
+])  # fmt: skip
+def test_an_empty_slice_of_a_row_marks_a_place(ctx, index, start):
+    memory = ctx.svm((3, 4), "i2")
+    assert memory[index].address == memory.address + 2 * start
+
+
+def test_a_view_as_rows(queue):
+    memory = holding(queue, np.arange(4, dtype="i4"), 0)
+    assert contents(queue, memory.view(("i4", 2))).tolist() == [[0, 1], [2, 3]]
+
+
+def test_unknown_flags_are_not_blamed_on_a_lack_of_memory(ctx):
+    with pytest.raises(cl.OpenCLError, match=r"INVALID_VALUE.*flags 0x100000"):
+        ctx.svm(1, "i4", 1 << 20)
+        pytest.skip("the driver takes any flags")
 
 
 def test_what_it_tells(ctx):
@@ -182,13 +203,50 @@ def test_a_command_keeps_dropped_memory(ctx, device, add, command):
             queue.copy_svm(memory[:9] if command == "copy" else bytes(36), memory[9:18], event=False)
         else:
             add(queue, 1 << 20, None, memory, 1, wait=[gate] * (command == "held"), event=False)
-        del memory
+        del memory, launch
         if command == "dropped queue":
-            del queue, launch
+            del queue
         assert survives(address)
         gate.set_status(cl.COMPLETE)
         assert survives(address)
     eventually(lambda: is_freed(address))
+
+
+def test_many_dropped_nodes_share_a_marker(ctx, device):
+    queue, nodes = ctx.queue(device), [ctx.svm(4, "i4") for _ in range(300)]
+    addresses = [node.address for node in nodes]
+    with lasting_kernel(queue) as launch:
+        launch()
+        while nodes:
+            nodes.pop()
+            cl._schedule.scheduler.call(cl._schedule.notices.read)
+        assert all(map(survives, (addresses[0], addresses[-1])))
+        assert len(cl._schedule.keepalive.snapshot(queue._state)) <= 3
+    eventually(lambda: all(map(is_freed, addresses)))
+
+
+def test_reclaiming_frees_what_awaits_the_next_round(ctx, queue):
+    addresses = []
+    with lasting_kernel(queue) as launch:
+        launch()
+        for _ in range(3):
+            addresses.append(ctx.svm(4, "i4").address)
+            assert survives(addresses[-1])
+    outliving.reclaim()
+    assert all(map(is_freed, addresses))
+
+
+def test_the_reaper_waits_for_a_kernel_ahead_of_a_held_command(ctx, device):
+    """On NVIDIA such a release would stall every call until the kernel ends."""
+    queue, gate, released = ctx.queue(device), ctx.user_event(), threading.Event()
+    own = cl._schedule.reaper.patient_owner(lambda handle: released.set())
+    with lasting_kernel(queue) as launch:
+        launch()
+        queue.marker(gate)
+        own(1)
+        assert not released.wait(0.2)
+    assert released.wait(20)  # It does not wait for the held command.
+    gate.set_status(cl.COMPLETE)
 
 
 def test_a_held_launch_keeps_the_pointers_that_it_had(ctx, queue, build):
