@@ -11,9 +11,9 @@ from .._core import builds, device_queues
 from .._core.image import adopt_memory, create_image, supported_formats
 from .._core.memory import create_buffer, create_sampler, when_destroyed
 from .._core.pipes import create_pipe
-from .._core.program import from_binaries, from_built_in_kernels, from_source
+from .._core.program import from_built_in_kernels, from_source
 from .._core.sources import Source, read_source
-from .._core.spirv.programs import from_il
+from .._core.spirv.programs import from_any_binaries, from_il
 from .._core.svm import allocate
 from .._native import constants as c
 from .._native import host, library
@@ -204,7 +204,7 @@ class Context(Queryable):
     ) -> tuple[Program, list[int]]:
         """An unbuilt program from one binary for each device, and each binary's status."""
         chosen = own_devices(self._state, devices, "clCreateProgramWithBinary")
-        program, statuses = from_binaries(self._state, chosen, binaries)
+        program, statuses = from_any_binaries(self._state, chosen, binaries)
         return wrap(program), statuses
 
     def program_with_built_in_kernels(self, devices: Devices, kernel_names: str | Iterable[str]) -> Program:

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+from contextlib import suppress
 
 import numpy as np
 from mistakes.rig import FAILED, RGBA8, each, refused
@@ -60,12 +61,14 @@ SHARED = {
     "queue.copy_svm(rig.data, s)": (TypeError, "an SVM"),
     "queue.copy_svm(s, other)": ("INVALID_CONTEXT", "another context"),
     "queue.fill_svm(s, 1 << 31)": (OverflowError, "2147483648"),
+    "queue.fill_svm(s, np.array(1 << 31))": (OverflowError, "2147483648"),
     "queue.fill_svm(s, None)": (TypeError, "None"),
     "queue.fill_svm(s, b'abc')": ("INVALID_VALUE", "3 bytes"),
     "queue.fill_svm(s, b'')": ("INVALID_VALUE", "0 bytes"),
     "queue.fill_svm(other, 0)": ("INVALID_CONTEXT", "another context"),
     "queue.map_svm(s[:0])": ("INVALID_VALUE", "no bytes"),
     "queue.map_svm(s, True, 7)": ("INVALID_VALUE", "MAP_READ"),
+    "(queue.map_svm(s, True, cl.MAP_READ), queue.map_svm(s))": ("INVALID_OPERATION", "mapped for reading"),
     "queue.map_svm(other)": ("INVALID_CONTEXT", "another context"),
     "queue.migrate_svm([])": ("INVALID_VALUE", "empty"),
     "queue.migrate_svm(s)": (TypeError, "a list"),
@@ -90,6 +93,8 @@ MODULES = {
     "ctx.program_with_il(adding_module(32))": ("INVALID_VALUE", "32 bits"),
     "ctx.program_with_il(extended(module, (11, 50, 'OpenCL.stdx')))": ("INVALID_VALUE", "byte 44"),
     "ctx.program_with_il('add.spv')": (TypeError, "pathlib.Path"),
+    "ctx.program_with_il(module + bytes(32 << 20))": ("INVALID_VALUE", "32 MiB"),
+    "ctx.program_with_binary([rig.device], [module[:-4]])": ("INVALID_BINARY", "cut short"),
     "ctx.build_program(module)": ("INVALID_VALUE", "program_with_il"),
     "program.set_specialization_constant(5, 1)": ("INVALID_SPEC_ID", "[3, 4]"),
     "program.set_specialization_constant(3, 1 << 32)": (OverflowError, "constant 3"),
@@ -171,6 +176,13 @@ def test_modules(rig, statement):
 @each("statement", OBJECTS)
 def test_pipes_queues_and_queries(rig, statement):
     attempt(rig, statement, OBJECTS[statement], kernel=later(rig).kernel, pipe=rig.ctx.pipe(0, 4, 4))
+
+
+@each("packet_size, count", [(1024, 1 << 22), (1, (1 << 32) - 2)])
+def test_a_pipe_has_all_its_room_or_is_refused(rig, packet_size, count):
+    need(rig.device, "pipes")
+    with suppress(cl.OpenCLError):
+        assert rig.ctx.pipe(0, packet_size, count).size >= packet_size * count
 
 
 def test_a_module_with_an_unknown_extension(rig):

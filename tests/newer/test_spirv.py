@@ -108,6 +108,15 @@ def test_another_librarys_program_has_its_types(program, ctx, queue):
     assert download(queue, out, "i4").tolist() == [105]
 
 
+def test_a_module_that_is_given_as_a_binary_has_its_types(program, ctx, device, queue):
+    try:
+        loaded, _ = ctx.program_with_binary([device], [adding_module()])
+    except cl.OpenCLError:
+        pytest.skip("the driver takes no SPIR-V as a binary")
+    ctx.build_program(loaded).kernel("add")(queue, 1, None, out := ctx.buffer(0, 4), 5)
+    assert download(queue, out, "i4").tolist() == [105]
+
+
 def test_a_file_is_built_in_the_background(program, ctx, queue, tmp_path):
     (path := tmp_path / "add.spv").write_bytes(adding_module())
     (unbuilt := ctx.program_with_il(path)).set_specialization_constant(3, np.int32(7))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 from ..._native import constants as c
@@ -16,9 +17,10 @@ from ..._native.numbers import within
 from ..._native.shelter import sheltered
 from ..._schedule.context import ContextState
 from ..launch.parameters import by_value
-from ..program import ProgramState
+from ..program import ProgramState, from_binaries
+from .grammar import is_spirv
 from .module import Module
-from .reader import Damage
+from .reader import LARGEST_MODULE, Damage
 
 _ROUTINE = "clCreateProgramWithIL"
 # Compilers add these unasked, and the translator that drivers share takes them.
@@ -30,9 +32,16 @@ def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
     if isinstance(given, str):
         raise TypeError(f"a module is bytes; to read a file, pass pathlib.Path({given[:80]!r})")
     if not isinstance(given, os.PathLike):
-        return bytes(ffi.buffer(host.readable(given, "the module"))), "the module"
+        return ffi.buffer(host.readable(given, "the module"))[: LARGEST_MODULE + 1], "the module"
     with open(given, "rb") as file:
-        return file.read(), os.fsdecode(given)
+        return file.read(LARGEST_MODULE + 1), os.fsdecode(given)
+
+
+def _checked(data: bytes, what: str, routine: str, code: int) -> Module:
+    try:
+        return Module(data)
+    except Damage as damage:
+        raise error(routine, code, f"{what} is not valid SPIR-V: {damage}") from None
 
 
 def _check_devices(devices: list[DeviceState], module: Module, what: str) -> None:
@@ -59,15 +68,25 @@ def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> Progr
     """An unbuilt program."""
     features.SPIRV.require(context, _ROUTINE)
     data, what = _read(given)
-    try:
-        module = Module(data)
-    except Damage as damage:
-        raise error(_ROUTINE, c.INVALID_VALUE, f"{what} is not valid SPIR-V: {damage}") from None
+    module = _checked(data, what, _ROUTINE, c.INVALID_VALUE)
     _check_devices(list(filter(features.SPIRV.is_met_by, context.devices.values())), module, what)
     raw = sheltered(call, lib.clCreateProgramWithIL, context.handle, module.data, len(module.data))
     program = ProgramState.new(raw, context)
     program.module = module
     return program
+
+
+def from_any_binaries(
+    context: ContextState, devices: list[DeviceState], binaries: Iterable[host.Data]
+) -> tuple[ProgramState, list[int]]:
+    """As `from_binaries`. Some drivers take SPIR-V there too, and trust it as much."""
+    given = [ffi.buffer(host.readable(each, "a binary")) for each in binaries]
+    takes_it = any(map(features.SPIRV.is_met_by, devices))  # Otherwise it may be the driver's own dialect.
+    modules = {each[: LARGEST_MODULE + 1] for each in given if takes_it and is_spirv(each[:4])}
+    checked = [_checked(each, "a binary", "clCreateProgramWithBinary", c.INVALID_BINARY) for each in modules]
+    program, statuses = from_binaries(context, devices, given)
+    program.module = checked[0] if len(checked) == 1 else None
+    return program, statuses
 
 
 def read_foreign_module(program: ProgramState) -> None:

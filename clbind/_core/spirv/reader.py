@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from . import grammar as g
 
+LARGEST_MODULE = 32 << 20
 _HEADER = 5
 
 
@@ -34,6 +35,10 @@ def words_of(data: bytes) -> array[int]:
     if not g.is_spirv(data):
         hint = "; it is LLVM bitcode, which llvm-spirv translates" * data.startswith(b"BC\xc0\xde")
         raise Damage(f"it starts with {data[:4]!r}, not with the magic number of SPIR-V{hint}")
+    if len(data) > LARGEST_MODULE:
+        raise Damage(
+            f"it has more than the {LARGEST_MODULE >> 20} MiB that clbind takes; split it, and link the parts"
+        )
     if len(data) % 4 or len(data) <= 4 * _HEADER:
         raise Damage(f"its {len(data)} bytes are not a header and whole words; it may be cut short")
     words = array("I", data)
