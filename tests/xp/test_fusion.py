@@ -191,8 +191,8 @@ def test_reduction_over_axes(cases):
     )
 
 
-def test_mistakes_in_snippets(cases, capfd):
-    array = cases.on_device(np.ones(2, "f4"))
+def test_mistakes_in_snippets(ctx, device):
+    array = cl.zeros(ctx.queue(device), 2, "f4")  # This context does not print its failed build.
     for kind, cause, mistake in [
         (ValueError, "no pointer", lambda: cl.elementwise("float *x", "float y", "")),
         (ValueError, "no OpenCL type", lambda: cl.elementwise("real x", "float y", "")),
@@ -204,7 +204,6 @@ def test_mistakes_in_snippets(cases, capfd):
     ]:
         with pytest.raises(kind, match=cause):
             mistake()
-    capfd.readouterr()  # Compilers print the error too.
 
 
 def test_threads_and_queues_share_arrays(queue, device):
