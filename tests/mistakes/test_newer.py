@@ -87,6 +87,7 @@ SHARED = {
 MODULES = {
     "ctx.program_with_il(b'')": ("INVALID_VALUE", "magic number"),
     "ctx.program_with_il(b'BC\\xc0\\xde' * 9)": ("INVALID_VALUE", "LLVM bitcode"),
+    "ctx.program_with_il(b'; SPIR-V')": ("INVALID_VALUE", "spirv-as"),
     "ctx.program_with_il(module[:-4])": ("INVALID_VALUE", "cut short"),
     "ctx.program_with_il(module + b'\\n')": ("INVALID_VALUE", "whole words"),
     "ctx.program_with_il(module[:4] + b'\\0\\x09\\1\\0' + module[8:])": ("INVALID_VALUE", "SPIR-V_1.9"),

@@ -4,10 +4,10 @@ import os
 import random
 import struct
 from array import array
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
-from newer.modules import LATER, PARAMETERS, VARIED, spirv_of
+from newer.modules import BUILT_INS, LATER, PARAMETERS, VARIED, spirv_of
 
 from clbind._core.spirv.module import Module
 from clbind._core.spirv.reader import Damage
@@ -23,6 +23,11 @@ SOURCES = {"parameters": (PARAMETERS, ""), "varied": (VARIED, ""), "later": (LAT
 def test_what_clang_makes_is_accepted(name, options, version):
     source, standard = SOURCES[name]
     assert Module(spirv_of(source, options + standard, version)).kernels.keys() & {"numbers", name}
+
+
+@pytest.mark.parametrize("options", ["-O0", "-O2"])
+def test_every_family_of_built_in_functions_is_accepted(options):
+    assert len(Module(spirv_of(BUILT_INS, f"{options} -cl-std=CL2.0", "1.4")).kernels) >= 3
 
 
 def test_structs_are_laid_out_as_opencl_c_does():
@@ -73,6 +78,91 @@ def test_damage_is_named(old, new, cause):
     damaged = adding_module().replace(array("I", old).tobytes(), array("I", new).tobytes())
     with pytest.raises(Damage, match=cause):
         Module(damaged)
+
+
+VOID, BOOL, INT, FLOAT, PAIR, TO_PAIR, TO_INT, SIGNATURE, YES, ONE, LIBRARY, KERNEL, START, LOCAL = range(
+    1, 15
+)
+
+
+def module_with(declarations=(), body=()):
+    """A kernel with these instructions, whose own ids are from 20 on."""
+    return assemble([
+        *PREAMBLE, (11, LIBRARY, "OpenCL.std"), (15, 6, KERNEL, "k"), (19, VOID), (20, BOOL),
+        (21, INT, 32, 0), (22, FLOAT, 32), (30, PAIR, INT, INT), (32, TO_PAIR, 7, PAIR), (32, TO_INT, 7, INT),
+        (33, SIGNATURE, VOID), (41, BOOL, YES), (43, INT, ONE, 1), *declarations,
+        (54, VOID, KERNEL, 0, SIGNATURE), (248, START), (59, TO_PAIR, LOCAL, 7), *body, (253,), (56,),
+    ], 1 << 20)  # fmt: skip
+
+
+def after_a_branch(*instructions):
+    """These follow a block 20 that may be skipped, and that defines the id 22."""
+    return [(250, YES, 20, 21), (248, 20), (128, INT, 22, ONE, ONE), (249, 21), (248, 21), *instructions]
+
+
+# Each has a sound instruction, and its damaged twin.
+DECLARATIONS = {
+    "source language": ((3, 3, 120), (3, 131, 120)),
+    "operands of a mode": ((16, KERNEL, 31), (16, KERNEL, 30)),
+    "operands of a decoration": ((71, LOCAL, 44, 4), (71, LOCAL, 44)),
+    "alignment": ((71, LOCAL, 44, 4), (71, LOCAL, 44, 6)),
+    "trait of a function": ((71, LOCAL, 38, 5), (71, KERNEL, 38, 5)),
+    "no group": ((71, LOCAL, 22), (74, LOCAL, ONE)),
+    "void field": ((30, 20, INT), (30, 20, VOID)),
+    "pixel type": ((25, 20, VOID, 1, 0, 0, 0, 0, 0), (25, 20, TO_INT, 1, 0, 0, 0, 0, 0)),
+    "vector of pointers": ((23, 20, INT, 2), (23, 20, TO_INT, 2)),
+    "null function": ((46, INT, 20), (46, SIGNATURE, 20)),
+    "missing field": ((44, PAIR, 20, ONE, ONE), (44, PAIR, 20, ONE)),
+    "constant operation": ((52, INT, 20, 126, ONE), (52, INT, 20, 126, 99)),
+}
+BODIES = {
+    "memory mask": ([(61, PAIR, 20, LOCAL, 2, 4)], [(61, PAIR, 20, LOCAL, 8, 4)]),
+    "computed field": (
+        [(128, INT, 20, ONE, ONE), (65, TO_INT, 21, LOCAL, ONE)],
+        [(128, INT, 20, ONE, ONE), (65, TO_INT, 21, LOCAL, 20)],
+    ),
+    "type of a cast": ([(124, FLOAT, 20, ONE)], [(124, PAIR, 20, ONE)]),
+    "space of a cast": ([(124, TO_INT, 20, LOCAL)], [(121, TO_INT, 20, LOCAL)]),
+    "function as a value": ([(83, INT, 20, ONE)], [(83, INT, 20, KERNEL)]),
+    "library's types": ([(12, INT, 20, LIBRARY, 141, ONE)], [(12, INT, 20, LIBRARY, 57, ONE)]),
+    "library's operands": ([(12, INT, 20, LIBRARY, 156, ONE, ONE)], [(12, INT, 20, LIBRARY, 156, ONE)]),
+    "group operation": ([(264, INT, 20, ONE, 0, ONE)], [(264, INT, 20, ONE, 9, ONE)]),
+    "atomic on a number": ([(232, INT, 20, LOCAL, ONE, ONE)], [(232, INT, 20, ONE, ONE, ONE)]),
+    "skipped value": (after_a_branch((126, INT, 23, ONE)), after_a_branch((126, INT, 23, 22))),
+    "phi": (
+        after_a_branch((245, INT, 23, 22, 20, ONE, START)),
+        after_a_branch((245, INT, 23, ONE, 20, 22, START)),
+    ),
+    "branch to the start": ([(249, 20), (248, 20)], [(249, START), (248, 20)]),
+}
+
+
+@pytest.mark.parametrize("name", DECLARATIONS | BODIES)
+def test_damage_that_would_crash_a_compiler(name):
+    sound, damaged = (
+        module_with(body=each) if name in BODIES else module_with([each])
+        for each in (DECLARATIONS | BODIES)[name]
+    )
+    assert list(Module(sound).kernels) == ["k"]
+    with pytest.raises(Damage):
+        Module(damaged)
+
+
+def test_dominance_agrees_with_a_search_of_the_paths():
+    rng, verdicts = random.Random(1), set()
+    for _ in range(300):
+        labels = range(20, 20 + rng.randrange(2, 14))
+        targets = {each: rng.choices(range(each + 1, labels.stop + 1)[:3], k=2) for each in labels}
+        maker, user = sorted(rng.sample(labels, 2))
+        body, reached = [(249, 20)], {20} - {maker}  # without passing the maker
+        for each in labels:
+            own = {maker: [(126, INT, 98, ONE)], user: [(126, INT, 99, 98)]}.get(each, [])
+            body += (248, each), *own, (250, YES, *targets[each])
+            reached |= set(targets[each]) - {maker} if each in reached else set()
+        verdicts.add(is_damaged := user in reached)
+        with pytest.raises(Damage, match="before the id 98") if is_damaged else nullcontext():
+            Module(module_with(body=[*body, (248, labels.stop)]))
+    assert verdicts == {False, True}
 
 
 def mutated(data, rng):

@@ -17,6 +17,7 @@ _SPACES = {g.GLOBAL: "global ", g.CONSTANT_SPACE: "constant ", g.LOCAL: "local "
 _DIMENSIONS = {0: "1d", 1: "2d", 2: "3d", 5: "1d_buffer"}
 _NO_ACCESS = c.KERNEL_ARG_ACCESS_NONE
 _MOST_FIELDS = 256  # in all the levels of a struct; with more, only its size is kept
+_LONGEST_NAME = 256  # Every parameter of a type gets a copy of its name.
 _LARGEST_TYPE = 1 << 40
 
 
@@ -46,7 +47,7 @@ class Module:
         self._defined = Checker(code, words[3]).defined
         self.address_bits = 32 * next(each.operands[0] for each in code if each.opcode == g.MEMORY_MODEL)
         self.extensions = {each.text for each in code if each.opcode == g.EXTENSION}
-        self._names = {each.operands[0]: each.text for each in code if each.opcode == g.NAME}
+        self._names = {each.operands[0]: each.text[:_LONGEST_NAME] for each in code if each.opcode == g.NAME}
         self._marks = _decorations(code)
         self._laid: dict[int, _Laid] = {}
         for each in code:  # A type's parts come before it.
@@ -71,7 +72,7 @@ class Module:
         if each.opcode == g.ARRAY and inner and (count := self._defined.get(words[1])):
             if count.opcode != g.CONSTANT or inner.weight > _MOST_FIELDS:
                 return None  # A specialisation constant may change its length.
-            length = sum(word << 32 * place for place, word in enumerate(count.operands))
+            length = sum(word << 32 * place for place, word in enumerate(count.operands[:2]))
             return _Laid(inner.kind, (length, *inner.shape), length * inner.size, inner.weight + 1)
         if each.opcode in (g.INT, g.FLOAT) and words[1:] in ([], [0] * (each.opcode == g.INT)):
             name = (_INTEGERS if each.opcode == g.INT else _REALS).get(words[0], "")

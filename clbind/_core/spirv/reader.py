@@ -11,6 +11,10 @@ from . import grammar as g
 
 LARGEST_MODULE = 32 << 20
 _HEADER = 5
+_OTHER_FORMATS = {
+    b"BC\xc0\xde": "; it is LLVM bitcode, which llvm-spirv translates",
+    b"; SP": "; it is assembly text, which spirv-as translates",
+}
 
 
 class Damage(Exception):
@@ -33,7 +37,7 @@ class Instruction(NamedTuple):
 def words_of(data: bytes) -> array[int]:
     """A module's words, in the host's byte order."""
     if not g.is_spirv(data):
-        hint = "; it is LLVM bitcode, which llvm-spirv translates" * data.startswith(b"BC\xc0\xde")
+        hint = _OTHER_FORMATS.get(data[:4], "")
         raise Damage(f"it starts with {data[:4]!r}, not with the magic number of SPIR-V{hint}")
     if len(data) > LARGEST_MODULE:
         raise Damage(
