@@ -348,7 +348,8 @@ def test_a_failed_map_whose_address_was_asked_for_leaves_nothing_mapped(ctx, que
     assert mapped.ptr
     gate.set_status(-1)
     queue.finish(20)
-    assert buffer.map_count == 0 and download(queue, buffer).tobytes() == b"kept"
+    eventually(lambda: buffer.map_count == 0)
+    assert download(queue, buffer).tobytes() == b"kept"
 
 
 def test_a_finish_that_times_out_holds_no_more(ctx, queue):

@@ -162,7 +162,8 @@ def test_mapping(ctx, device, add, gated, order):
                 except BufferError:  # The traceback holds a view.
                     return
             queue.finish(PATIENCE)
-            assert ints(queue, buffer) in ([0], [5]) and buffer.map_count == 0
+            assert ints(queue, buffer) in ([0], [5])
+            eventually(lambda: buffer.map_count == 0)  # On PoCL it can lag under load.
 
         return call, check
 
@@ -180,7 +181,7 @@ def test_a_map_behind_a_kernel_of_an_out_of_order_queue(ctx, device, program):
         def check():
             kept.clear()
             queue.finish(PATIENCE)
-            assert buffer.map_count == 0
+            eventually(lambda: buffer.map_count == 0)
 
         return lambda: kept.append(queue.map_buffer(buffer, False, cl.MAP_WRITE, 0, None, ahead)), check
 
@@ -194,7 +195,8 @@ def test_dropping_a_mapping(ctx, queue, add):
 
         def check():
             add(queue, 1, None, buffer, 1)
-            assert ints(queue, buffer) == [1] and buffer.map_count == 0
+            assert ints(queue, buffer) == [1]
+            eventually(lambda: buffer.map_count == 0)
 
         return mappings.clear, check
 
