@@ -84,5 +84,5 @@ def reclaim() -> None:
         # In a shared queue, a held command keeps its place, and may wait for this very thread.
         if isinstance(marker.host, _Remains) and not (marker.queue.shared and marker.queue.is_holding):
             waits.wait_status(marker)
-    keepalive.sweep()
+    scheduler.call(keepalive.sweep)  # It may be the scheduler that is freeing them.
     reaper.drain()

@@ -46,6 +46,7 @@ class Quirks(NamedTuple):
     # Intel's CPU runtime 2026
     finishes_at_exit: bool = False  # Its exit handler waits for every command.
     hangs_on_freeing_queues: bool = False  # It does so if one is out of order and its kernel has just ended.
+    needs_opencl_language: bool = False  # It crashes on SPIR-V that names another source language, as SYCL.
     wraps_pipe_sizes: bool = False  # It counts a pipe's bytes in 32 bits, and allocates what is left over.
     markers_pass_barriers: bool = False  # Out of order, one with a wait list does not wait for a barrier.
 
@@ -103,6 +104,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
             return Quirks(
                 finishes_at_exit=True,
                 hangs_on_freeing_queues=True,
+                needs_opencl_language=True,
                 wraps_pipe_sizes=True,
                 markers_pass_barriers=True,
             )

@@ -80,9 +80,8 @@ def test_damage_is_named(old, new, cause):
         Module(damaged)
 
 
-VOID, BOOL, INT, FLOAT, PAIR, TO_PAIR, TO_INT, SIGNATURE, YES, ONE, LIBRARY, KERNEL, START, LOCAL = range(
-    1, 15
-)
+VOID, BOOL, INT, FLOAT, PAIR, TO_PAIR, TO_INT, TO_GLOBAL, SIGNATURE = range(1, 10)
+YES, ONE, LIBRARY, KERNEL, START, LOCAL = range(10, 16)
 
 
 def module_with(declarations=(), body=()):
@@ -90,7 +89,7 @@ def module_with(declarations=(), body=()):
     return assemble([
         *PREAMBLE, (11, LIBRARY, "OpenCL.std"), (15, 6, KERNEL, "k"), (19, VOID), (20, BOOL),
         (21, INT, 32, 0), (22, FLOAT, 32), (30, PAIR, INT, INT), (32, TO_PAIR, 7, PAIR), (32, TO_INT, 7, INT),
-        (33, SIGNATURE, VOID), (41, BOOL, YES), (43, INT, ONE, 1), *declarations,
+        (32, TO_GLOBAL, 5, INT), (33, SIGNATURE, VOID), (41, BOOL, YES), (43, INT, ONE, 1), *declarations,
         (54, VOID, KERNEL, 0, SIGNATURE), (248, START), (59, TO_PAIR, LOCAL, 7), *body, (253,), (56,),
     ], 1 << 20)  # fmt: skip
 
@@ -122,6 +121,7 @@ BODIES = {
         [(128, INT, 20, ONE, ONE), (65, TO_INT, 21, LOCAL, 20)],
     ),
     "type of a cast": ([(124, FLOAT, 20, ONE)], [(124, PAIR, 20, ONE)]),
+    "space of a field": ([(65, TO_INT, 20, LOCAL, ONE)], [(65, TO_GLOBAL, 20, LOCAL, ONE)]),
     "space of a cast": ([(124, TO_INT, 20, LOCAL)], [(121, TO_INT, 20, LOCAL)]),
     "function as a value": ([(83, INT, 20, ONE)], [(83, INT, 20, KERNEL)]),
     "library's types": ([(12, INT, 20, LIBRARY, 141, ONE)], [(12, INT, 20, LIBRARY, 57, ONE)]),

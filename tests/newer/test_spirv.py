@@ -117,6 +117,26 @@ def test_a_module_that_is_given_as_a_binary_has_its_types(program, ctx, device, 
     assert download(queue, out, "i4").tolist() == [105]
 
 
+@pytest.mark.parametrize("parameter, feature", [("pipe int p", "pipes"), ("queue_t q", "device_queues")])
+def test_a_module_builds_or_names_what_the_device_lacks(program, ctx, device, parameter, feature):
+    module = spirv_of(f"kernel void k({parameter}) {{}}", "-cl-std=CL2.0")
+    if feature in device.optional_features:
+        assert ctx.build_program(ctx.program_with_il(module)).kernel_names == ["k"]
+    else:
+        with pytest.raises(cl.OpenCLError, match=f"the module needs .* {feature.replace('_', ' ')}"):
+            ctx.program_with_il(module)
+
+
+@pytest.mark.parametrize("language", [0, 7, 12])  # unknown, SYCL and Zig
+def test_any_source_language(program, ctx, queue, language):
+    opencl_c, other = (struct.pack("=2I", 3 << 16 | 3, each) for each in (3, language))
+    module = spirv_of("kernel void k(global int *out) { *out = 5; }")
+    assert opencl_c in module
+    built = ctx.build_program(ctx.program_with_il(module.replace(opencl_c, other)))
+    built.kernel("k")(queue, 1, None, out := ctx.buffer(0, 4))
+    assert download(queue, out, "i4").tolist() == [5]
+
+
 def test_a_file_is_built_in_the_background(program, ctx, queue, tmp_path):
     (path := tmp_path / "add.spv").write_bytes(adding_module())
     (unbuilt := ctx.program_with_il(path)).set_specialization_constant(3, np.int32(7))

@@ -236,6 +236,17 @@ def test_reclaiming_frees_what_awaits_the_next_round(ctx, queue):
     assert all(map(is_freed, addresses))
 
 
+def test_a_lazy_driver_gets_its_memory_back_before_it_runs_out(device, monkeypatch):
+    state = (ctx := cl.context(None, [device]))._state
+    state.quirks = state.quirks._replace(allocates_lazily=True)
+    kept, reclaims = [ctx.svm(1 << 10, "u1")], []
+    monkeypatch.setattr(outliving, "reclaim", lambda: reclaims.append(len(kept)))
+    state.memory_size = 2 * sum(size for _, size in svm._unfreed.copy().values())
+    while not reclaims and len(kept) < 100:
+        kept.append(ctx.svm(state.memory_size // 100, "u1"))
+    assert reclaims
+
+
 def test_the_reaper_waits_for_a_kernel_ahead_of_a_held_command(ctx, device):
     """On NVIDIA such a release would stall every call until the kernel ends."""
     queue, gate, released = ctx.queue(device), ctx.user_event(), threading.Event()

@@ -281,8 +281,10 @@ class Checker:
         for word in each.operands[1 + (each.opcode in (67, 70)) :]:  # These two first step the pointer.
             kind = self._member(kind, self._field_number(self._at(word)))
         are_whole = all(self._element(each)[0] == g.INT for each in types[1:])
-        is_vector = self._at(each.type).opcode == g.VECTOR
-        return is_vector or (are_whole and kind == self._pointee(each.type) != -1)
+        if (result := self._at(each.type)).opcode == g.VECTOR:
+            return self._element(each.type)[0] == g.POINTER
+        is_right = are_whole and kind == self._pointee(each.type) != -1
+        return is_right and result.operands[0] == self._at(types[0]).operands[0]  # the same address space
 
     def _part(self, kind: int, indices: list[int]) -> int:
         for index in indices:

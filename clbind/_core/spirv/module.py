@@ -15,6 +15,7 @@ from .reader import Instruction, instructions, words_of
 _INTEGERS, _REALS = {8: "char", 16: "short", 32: "int", 64: "long"}, {16: "half", 32: "float", 64: "double"}
 _SPACES = {g.GLOBAL: "global ", g.CONSTANT_SPACE: "constant ", g.LOCAL: "local "}
 _DIMENSIONS = {0: "1d", 1: "2d", 2: "3d", 5: "1d_buffer"}
+_OPENCL_LANGUAGES = 3, 4, 6
 _NO_ACCESS = c.KERNEL_ARG_ACCESS_NONE
 _MOST_FIELDS = 256  # in all the levels of a struct; with more, only its size is kept
 _LONGEST_NAME = 256  # Every parameter of a type gets a copy of its name.
@@ -47,6 +48,12 @@ class Module:
         self._defined = Checker(code, words[3]).defined
         self.address_bits = 32 * next(each.operands[0] for each in code if each.opcode == g.MEMORY_MODEL)
         self.extensions = {each.text for each in code if each.opcode == g.EXTENSION}
+        self.capabilities = {each.operands[0] for each in code if each.opcode == g.CAPABILITY}
+        self._other_languages = [
+            each.at + 4
+            for each in code
+            if each.opcode == g.SOURCE and each.operands[0] not in _OPENCL_LANGUAGES
+        ]
         self._names = {each.operands[0]: each.text[:_LONGEST_NAME] for each in code if each.opcode == g.NAME}
         self._marks = _decorations(code)
         self._laid: dict[int, _Laid] = {}
@@ -63,6 +70,13 @@ class Module:
             if mark[0] == g.SPECIAL_ID
         }
         del self._defined, self._names, self._marks, self._laid, self._packets
+
+    def without_other_languages(self) -> bytes:
+        """Its data, with any source language but OpenCL's marked as unknown. That changes no code."""
+        data = bytearray(self.data)
+        for at in self._other_languages:
+            data[at : at + 4] = bytes(4)
+        return bytes(data)
 
     def _lay_out(self, each: Instruction) -> _Laid | None:
         words = each.operands

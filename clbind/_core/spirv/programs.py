@@ -25,6 +25,8 @@ from .reader import LARGEST_MODULE, Damage
 _ROUTINE = "clCreateProgramWithIL"
 # Compilers add these unasked, and the translator that drivers share takes them.
 _TAKEN_UNLISTED = "SPV_INTEL_", "SPV_KHR_no_integer_wrap", "SPV_KHR_non_semantic", "SPV_KHR_expect_assume"
+# By a module's capability. PoCL 7.1 has neither, and crashes on their types.
+_NEEDS = {17: features.PIPES, 19: features.DEVICE_QUEUES}
 
 
 def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
@@ -37,11 +39,14 @@ def _read(given: host.Data | os.PathLike[str]) -> tuple[bytes, str]:
         return file.read(LARGEST_MODULE + 1), os.fsdecode(given)
 
 
-def _checked(data: bytes, what: str, routine: str, code: int) -> Module:
+def _checked(context: ContextState, data: bytes, what: str, routine: str, code: int) -> Module:
     try:
-        return Module(data)
+        module = Module(data)
     except Damage as damage:
         raise error(routine, code, f"{what} is not valid SPIR-V: {damage}") from None
+    for capability in module.capabilities & _NEEDS.keys():
+        _NEEDS[capability].require(context, routine, what, code)
+    return module
 
 
 def _check_devices(devices: list[DeviceState], module: Module, what: str) -> None:
@@ -68,9 +73,10 @@ def from_il(context: ContextState, given: host.Data | os.PathLike[str]) -> Progr
     """An unbuilt program."""
     features.SPIRV.require(context, _ROUTINE)
     data, what = _read(given)
-    module = _checked(data, what, _ROUTINE, c.INVALID_VALUE)
+    module = _checked(context, data, what, _ROUTINE, c.INVALID_VALUE)
     _check_devices(list(filter(features.SPIRV.is_met_by, context.devices.values())), module, what)
-    raw = sheltered(call, lib.clCreateProgramWithIL, context.handle, module.data, len(module.data))
+    data = module.without_other_languages() if context.quirks.needs_opencl_language else module.data
+    raw = sheltered(call, lib.clCreateProgramWithIL, context.handle, data, len(data))
     program = ProgramState.new(raw, context)
     program.module = module
     return program
@@ -83,7 +89,9 @@ def from_any_binaries(
     given = [ffi.buffer(host.readable(each, "a binary")) for each in binaries]
     takes_it = any(map(features.SPIRV.is_met_by, devices))  # Otherwise it may be the driver's own dialect.
     modules = {each[: LARGEST_MODULE + 1] for each in given if takes_it and is_spirv(each[:4])}
-    checked = [_checked(each, "a binary", "clCreateProgramWithBinary", c.INVALID_BINARY) for each in modules]
+    checked = [
+        _checked(context, each, "a binary", "clCreateProgramWithBinary", c.INVALID_BINARY) for each in modules
+    ]
     program, statuses = from_binaries(context, devices, given)
     program.module = checked[0] if len(checked) == 1 else None
     return program, statuses
