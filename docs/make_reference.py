@@ -18,7 +18,7 @@ def paragraph(value):
 
 def members(kind):
     """A class's own public members, with those of its private bases."""
-    inherited = {name for base in kind.__mro__[1:] if base in CLASSES for name in dir(base)}
+    inherited = {name for base in kind.__mro__[1:] if base in (*CLASSES, int, tuple) for name in dir(base)}
     for name in sorted(set(dir(kind)) - inherited):
         member = inspect.getattr_static(kind, name)
         if name.startswith(("_", "enqueue_")) or hasattr(RuntimeError, name):
@@ -40,7 +40,7 @@ CLASSES = {value: name for name, value in PUBLIC.items() if inspect.isclass(valu
 CLASSES[type(cl.INTERRUPT)] = "INTERRUPT"
 
 print("# Reference\n\n`docs/make_reference.py` makes this page from the docstrings.")
-print("Every `CL_` constant of OpenCL 1.2 is there without its prefix, as in `cl.MEM_READ_ONLY`.")
+print("Every `CL_` constant of OpenCL up to 3.1 is there without its prefix, as in `cl.MEM_READ_ONLY`.")
 print("\n## Functions")
 for name, value in PUBLIC.items():
     if inspect.isfunction(value):
