@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+from tempfile import TemporaryFile
 
 from .._lowlevel import constants as c
 from .._lowlevel import devices_by_index, installed, library
@@ -49,15 +50,15 @@ def _kernel(index: str) -> str:
 def _in_child(check: str, *arguments: str) -> tuple[bool, str]:
     """Whether one of the functions above succeeded, and its answer or its error."""
     command = [sys.executable, "-X", "utf8", "-W", "ignore", "-m", __name__, check, *arguments]
-    try:
-        child = subprocess.run(
-            command, capture_output=True, encoding="utf-8", errors="replace", timeout=_PATIENCE
-        )
-    except subprocess.TimeoutExpired:
-        return False, f"hung for {_PATIENCE} seconds"
-    if child.returncode in (0, 1):
-        return not child.returncode, (child.stderr if child.returncode else child.stdout).strip()
-    return False, f"crashed with status {child.returncode} {child.stderr.strip()[-300:]}"
+    # A process that a driver starts could keep a pipe open for ever.
+    with TemporaryFile() as out, TemporaryFile() as errors:
+        try:
+            status = subprocess.run(command, stdout=out, stderr=errors, timeout=_PATIENCE).returncode
+        except subprocess.TimeoutExpired:
+            return False, f"hung for {_PATIENCE} seconds"
+        (said := errors if status else out).seek(0)
+        text = said.read().decode(errors="replace").strip()
+    return not status, text if status in (0, 1) else f"crashed with status {status} {text[-300:]}"
 
 
 def _entries() -> list[installed.Entry]:

@@ -196,6 +196,12 @@ def test_the_library_is_opened_once(monkeypatch):
     overtake_everywhere(scenario, "library.py")
 
 
+def test_a_call_on_the_scheduler_returns_after_its_job(queue):
+    done = []
+    scheduler.call(lambda: (time.sleep(0.1), done.append(True)))
+    assert done
+
+
 def test_a_thread_runs_once():
     def scenario():
         runs = []
