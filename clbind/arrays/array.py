@@ -22,11 +22,12 @@ from .._lowlevel import (
     wrap,
 )
 from . import copying, launching, layouts, operators, transfers
+from .changes import before_change, listeners, note_made
 from .copying import Place
 from .dtypes import DType, HostArray, storable
 from .host import converted, delivered
 from .layouts import Layout, Shape
-from .operators import Operators, before_change, open_tapes
+from .operators import Operators, holds_arrays
 from .storage import Storage
 from .watcher import Watcher
 
@@ -57,6 +58,8 @@ class Array(DeviceArray, Operators):
         self._storage = Storage(queue, prod(shape) * self._dtype.itemsize, unsigned(flags, "flags"))
         self._layout = layouts.packed(shape, self._dtype.itemsize)
         self._queue, self._whole, self._is_view = queue, True, False
+        if listeners:
+            note_made(self)
 
     @staticmethod
     def _of(queue: Queue, storage: Storage, layout: Layout, dtype: DType) -> Array:
@@ -220,7 +223,7 @@ class Array(DeviceArray, Operators):
     def _before_assignment(self) -> None:
         if watcher := self._storage.watcher:
             watcher.before_assignment()
-        if open_tapes:
+        if listeners:
             before_change(self)
 
     def _assign(self, values: Array) -> Event | None:
@@ -231,21 +234,27 @@ class Array(DeviceArray, Operators):
         source = Place(values._storage, layouts.broadcast(values._layout, self.shape))
         return copying.copy(self._queue, self._place, source)
 
+    def _joined(self, values: Any) -> Array:
+        """One array of values that lie on the device, in whole or in part."""
+        if not isinstance(values, Operators):
+            values = operators.xp.asarray(values, dtype=self._dtype, device=self._queue)
+        return values._computed()  # type: ignore[no-any-return]
+
     def set(self, values: Any) -> None:
         """Assign host values or another `Array`, converted and broadcast as NumPy does."""
         if isinstance(values, int | float | complex | np.generic):
             transfers.check_access(self, writes=True)
             self.fill(values)
-        elif isinstance(values, Operators):
-            self._assign(values._computed())
+        elif holds_arrays(values):
+            self._assign(self._joined(values))
         else:
             transfers.upload(self, values, True)
 
     async def set_async(self, values: Any) -> None:
         """Await `set`. Leave the values unchanged until then."""
-        if not isinstance(values, Operators):
+        if not holds_arrays(values):
             return await transfers.upload_async(self, values)
-        if _needs_generator(self, values := values._computed()):
+        if _needs_generator(self, values := self._joined(values)):
             await operators.evaluation.prepare_assignment(self, values)
         if not (self._layout.contiguous and values._layout.contiguous and values.shape == self.shape):
             await copying.prepare(self._queue)
@@ -253,6 +262,8 @@ class Array(DeviceArray, Operators):
 
     def fill(self, value: Any) -> None:
         """Give every element one value, which is a tuple for a vector or struct."""
+        if isinstance(value, Operators) and not value.ndim:
+            return self.set(value)
         if (element := converted(value, self._dtype)).ndim:
             raise ValueError(f"fill takes one value of {self._dtype}, not the shape {element.shape}")
         self._fill(element.tobytes())
@@ -299,6 +310,8 @@ class Array(DeviceArray, Operators):
         Another number of elements means new memory, so it raises `ValueError` while a view is alive.
         """
         shape, old = self._resizable(size), self._storage
+        if listeners:
+            before_change(self)
         with old.lock:
             if old is not self._storage:  # Another thread has resized it meanwhile.
                 return self.resize(shape)

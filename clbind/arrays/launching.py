@@ -19,10 +19,10 @@ from .._lowlevel import (
     work_size,
 )
 from .._lowlevel import constants as c
+from .changes import before_change, listeners
 from .copying import copy, gathered
 from .dtypes import has_rows_for, serves
 from .layouts import Layout, packed, share_bytes
-from .operators import before_change, open_tapes
 from .storage import Storage, one_step
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def launch_with_arrays(
             if not isinstance(parameter, BufferPointer):
                 raise TypeError(f"{parameter.label} is no buffer, so it cannot take {array!r}")
             check(array, parameter)
-            if open_tapes and _writes(parameter, array):
+            if listeners and _writes(parameter, array):
                 before_change(array)
             storage = storages[index] = array._storage
             if not (array._whole and storage.nbytes):

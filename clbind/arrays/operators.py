@@ -35,13 +35,11 @@ xp, _elementwise, _protocols = _Above(), _Above(".elementwise"), _Above(".protoc
 creation, evaluation, indexing = _Above(".creation"), _Above(".evaluation"), _Above(".indexing")
 
 
-# The fused calls that are under way. Each has put off reading some arrays, and must hear of changes.
-open_tapes: set[Any] = set()
-
-
-def before_change(array: Array) -> None:
-    for tape in open_tapes.copy():
-        tape.before_change(array)
+def holds_arrays(values: object) -> bool:
+    """Whether it is a device array, or a nested sequence with one, which NumPy would download."""
+    if not isinstance(values, list | tuple):
+        return isinstance(values, Operators)
+    return not {int, float, complex, bool}.issuperset(map(type, values)) and any(map(holds_arrays, values))
 
 
 def _unary(name: str) -> Callable[[Any], Array]:
@@ -145,6 +143,10 @@ class Operators:
     def conj(self) -> Array:
         """The complex conjugates."""
         return xp.conj(self)  # type: ignore[no-any-return]
+
+    def sort(self, axis: int = -1) -> None:
+        """Sort in place, stably."""
+        self[...] = xp.sort(self, axis=axis)
 
     def nonzero(self) -> tuple[Array, ...]:
         """For each axis, the positions of the elements that are not zero."""

@@ -16,7 +16,7 @@ from ..arrays.array import Array
 from ..arrays.creation import to_device
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Layout, packed
-from ..arrays.operators import Operators
+from ..arrays.operators import Operators, holds_arrays
 from . import elementwise, exchange
 from .dtypes import COMPLEX_DOUBLE, DOUBLE, INDEX, cast, ctype, fitted, real_of, supported
 from .evaluation import evaluate, evaluate_into
@@ -61,12 +61,6 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Queue | None =
     return evaluate(conversion(kind), (there,))[0]
 
 
-def _holds_arrays(values: object) -> bool:
-    if not isinstance(values, list | tuple):
-        return isinstance(values, Operators)
-    return not {int, float, complex, bool}.issuperset(map(type, values)) and any(map(_holds_arrays, values))
-
-
 def asarray(
     obj: Any, /, *, dtype: Any = None, device: Queue | None = None, copy: bool | None = None
 ) -> Array:
@@ -80,8 +74,8 @@ def asarray(
         return astype(x, kind, copy=bool(copy), device=device)
     if copy is False:
         raise ValueError(f"a {type(obj).__name__} cannot reach the device without a copy")
-    if _holds_arrays(obj):
-        device = device or next(asarray(each).queue for each in obj if _holds_arrays(each))
+    if holds_arrays(obj):
+        device = device or next(asarray(each).queue for each in obj if holds_arrays(each))
         return stack([asarray(each, dtype=dtype, device=device) for each in obj])
     queue, data = queue_of(device), np.asarray(obj, dtype)
     if dtype is None and not hasattr(obj, "dtype"):
@@ -92,7 +86,7 @@ def asarray(
 
 def from_dlpack(x: Any, /, *, device: Queue | None = None, copy: bool | None = None) -> Array:
     """The elements of another library's array, by a copy through the host."""
-    if isinstance(x, Array):
+    if isinstance(x, Operators):
         return asarray(x, device=device, copy=copy)
     if copy is False:
         raise BufferError(f"a {type(x).__name__} cannot reach the device without a copy")

@@ -73,6 +73,8 @@ def cast(value: str, source: DType, target: DType) -> str:
         if given != wanted:
             raise TypeError(f"cannot convert {given} to {wanted}")
         return value
+    if source == BOOL:  # A view or a kernel may leave any byte for true.
+        value = f"({value} != 0)"
     if source == HALF:
         return cast(f"xp_from_half({value})", FLOAT, target)
     if target == BOOL:

@@ -10,13 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._api import Queue
+from .._lowlevel import DeviceArray, state_of, wrong_type
 from .._lowlevel import constants as c
-from .._lowlevel import state_of, wrong_type
 from ..arrays import copying
 from ..arrays.array import Array
+from ..arrays.changes import is_spared, listeners, note_made
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Layout, Shape, broadcast
-from ..arrays.operators import Operators, open_tapes
+from ..arrays.operators import Operators
 from ..arrays.storage import one_step
 from .graph import Graph, Step
 from .kernels import gathered, is_awkward
@@ -25,7 +26,7 @@ from .plans import Plan
 
 _WIDEST_ALIGNMENT = 128
 _MOST_PLANS = 2048  # for each queue
-_GONE = "a value of a fused function is gone after the call; return it, alone or in a tuple"
+_GONE = "a value of a fused function is gone after the call; return it, alone or in tuples, lists and dicts"
 
 
 Recipe: TypeAlias = tuple[tuple[Step, ...], tuple[int, ...]]  # the steps, and which of their values to keep
@@ -87,11 +88,11 @@ def evaluate_into(
 ) -> None:
     """Put the results in arrays, as if all operands were read before any result is written."""
     given, targets = [*operands], [*outs]
-    if open_tapes:
-        if type(out := outs[0]) is Deferred and out._ref >= 0 and len(outs) == 1:
-            return out._become(evaluate(operation, operands)[0])
+    if listeners:
+        if type(out := outs[0]) is Deferred and len(outs) == 1 and out._become(operation, operands):
+            return
         given, outs = ([x._computed() if type(x) is Deferred else x for x in each] for each in (given, outs))
-        targets = [*outs]
+        targets, run = [*outs], run and not any(isinstance(x, Array) and is_spared(x) for x in outs)
     for place, out in enumerate(outs):
         if not isinstance(out, Array):
             raise wrong_type("out", "a clbind.Array", out)
@@ -131,12 +132,14 @@ async def in_background(function: Callable[..., object], *args: Any, **kwargs: A
 
 
 class Tape:
-    """The steps that a call of a fused function has deferred. It is in `open_tapes` during the call."""
+    """The steps that a call of a fused function has deferred. It is among the `listeners` during the call."""
 
-    __slots__ = ("_count", "_graph", "_thread", "operands", "queue", "steps")
+    __slots__ = ("_count", "_graph", "_preamble", "operands", "parts", "queue", "steps", "thread")
 
     def __init__(self, queue: Queue) -> None:
-        self.queue, self._count, self._thread = queue, 0, get_ident()
+        self.queue, self._count, self.thread, self._preamble = queue, 0, get_ident(), ""
+        # Each deferred `real` or `imag`, its complex value, and whether it is the latter. They are views.
+        self.parts: tuple[tuple[Deferred, Deferred, bool], ...] = ()
         self.operands: list[Any] = []
         self.steps: list[Step] = []
         self._graph: Graph | None = None
@@ -145,9 +148,14 @@ class Tape:
         self.operands.append(array)
         return Deferred(self, -len(self.operands))
 
+    def own(self, array: Array) -> Deferred:
+        """An array that this call has computed."""
+        note_made(array)
+        return self.given(array)
+
     def note(self, step: Step) -> Deferred:
         """Add a step, and return its first value."""
-        if self not in open_tapes:
+        if self not in listeners:
             raise TypeError(_GONE)
         self.steps.append(step)
         self._count = (first := self._count) + step[0].results
@@ -159,6 +167,11 @@ class Tape:
             for operation, *references in work[0]:
                 made += self.record(operation, [operands[~n] if n < 0 else made[n] for n in references])
             return [made[each] for each in work[1]]
+        if work.preamble:
+            if self._preamble not in ("", work.preamble):
+                given = [each._computed() if type(each) is Deferred else each for each in operands]
+                return [*map(self.own, evaluate(work, given))]
+            self._preamble = work.preamble
         step: Step = (work,)
         for each in operands:
             if type(each) is Deferred and each._tape is self:
@@ -175,9 +188,7 @@ class Tape:
 
     def before_change(self, array: Array) -> None:
         """Let the steps so far read copies of the operands that are about to change."""
-        if get_ident() != self._thread:
-            return
-        copies = {}
+        copies, self._graph = {}, None
         for reference in {each for step in self.steps for each in step[1:] if each < 0}:
             operand = self.operands[~reference]
             if isinstance(operand, Array) and copying.share_a_buffer(operand._place, array._place):
@@ -203,8 +214,12 @@ class Tape:
             found = known[key] = value.shape, value.kind
         return found  # type: ignore[no-any-return]
 
+    def close(self) -> None:
+        listeners.discard(self)
+        self.parts = ()  # They refer back to it, which would keep the operands until a collection.
+
     def compute(self, references: tuple[int, ...], run: bool = True) -> list[Array]:
-        if self not in open_tapes:
+        if self not in listeners:
             raise TypeError(_GONE)
         return evaluate((tuple(self.steps), references), self.operands, 0, run)
 
@@ -232,7 +247,7 @@ def _noting(name: str, ufunc: Any) -> Iterator[Callable[[Deferred, Any], Any]]:
     return (method(getattr(Operators, f"__{side}{name}__"), bool(side)) for side in ("", "r"))
 
 
-class Deferred(Operators):
+class Deferred(DeviceArray, Operators):
     """An array inside a fused function. What needs its elements in memory computes them there and then."""
 
     __slots__ = ("_ref", "_tape")
@@ -246,14 +261,34 @@ class Deferred(Operators):
         self._tape, self._ref = tape, reference
 
     def _computed(self) -> Array:
+        tape = self._tape
+        for part, whole, _ in tape.parts:
+            if part is self:
+                whole._computed()
         if self._ref >= 0:
-            self._ref = self._tape.given(self._tape.compute((self._ref,))[0])._ref
-        return self._tape.operands[~self._ref]  # type: ignore[no-any-return]
+            self._ref = tape.own(array := tape.compute((self._ref,))[0])._ref
+            for part, whole, imaginary in tape.parts:
+                if whole is self:
+                    part._ref = tape.given(array._part(imaginary))._ref
+        return tape.operands[~self._ref]  # type: ignore[no-any-return]
 
-    def _become(self, value: Any) -> None:
-        if value.shape != self.shape or not np.can_cast(value.dtype, self.dtype, "same_kind"):
-            raise TypeError(f"{value!r} does not fit {self!r}")
-        self._ref = self._tape.record(conversion(self.dtype), [value])[0]._ref
+    def _become(self, operation: Operation, operands: Sequence[Any]) -> bool:
+        """Take a result in place with no memory, unless it has some or a view, or the result does not fit."""
+        if self._ref < 0 or any(self is part or self is whole for part, whole, _ in self._tape.parts):
+            return False
+        value = self._tape.record(operation, operands)[0]
+        if fits := value.shape == self.shape and np.can_cast(value.dtype, self.dtype, "same_kind"):
+            self._ref = self._tape.record(conversion(self.dtype), [value])[0]._ref
+        return bool(fits)
+
+    def _part(self, imaginary: bool) -> Any:
+        if self.dtype.kind != "c":
+            return super()._part(True) if imaginary else self
+        if self._ref < 0:
+            return self._tape.given(self._computed()._part(imaginary))
+        part: Any = super()._part(imaginary)
+        self._tape.parts += ((part, self, imaginary),)
+        return part
 
     @property
     def shape(self) -> Shape:
@@ -274,16 +309,28 @@ class Deferred(Operators):
         return self._tape.given(self._computed()[index])
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self._computed()[index] = values
-
-    def get(self) -> Any:
-        return self._computed().get()
+        array = self._computed()
+        (gathered(array) if is_spared(array) else array)[index] = values
 
     def copy(self) -> Any:
         return self._tape.record(conversion(self.dtype), [self])[0]
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return self.copy()
+
+    __copy__ = __deepcopy__
 
     def transpose(self, *axes: Any) -> Any:
         return self._tape.given(self._computed().transpose(*axes))
 
     def reshape(self, *shape: Any) -> Any:
         return self._tape.given(self._computed().reshape(*shape))
+
+
+def _when_computed(name: str) -> property:
+    return property(lambda self: getattr(self._computed(), name))
+
+
+# All else that an array has, and that a launch asks of it, needs memory.
+for _name in vars(Array).keys() - vars(Deferred).keys() - {"__weakref__"}:
+    setattr(Deferred, _name, _when_computed(_name))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from ..arrays.layouts import Shape
 from . import walks
 from .dtypes import cast, ctype
 from .graph import Node, Value
-from .kernels import built, group_size, is_cpu, text
+from .kernels import built, group_size, is_cpu, text, without_macros
 from .walks import Axis, Walk
 
 _BITS = {2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
@@ -181,11 +180,7 @@ class Generator:
         macros["ITEM"] = "(long)get_global_id(0)" if self.cpu else _WIDE_ID
         macros["KEEP(state, at)"] = "{" + "".join(f" {each}[at] = state.{each};" for each in kept) + " }"
 
-        # Users' text comes last, so that its names and macros cannot reach into the kernel.
         functions = self._functions()
-        definitions = dict.fromkeys(
-            each for node in [*self.nodes, *self.folds] for each in node.code.definitions
-        )
         fields = "".join(f" {ctype(dtype)} s{index};" for index, dtype in enumerate(self.states))
         source = [
             *(f"#define {macro} {value}" for macro, value in macros.items()),
@@ -195,8 +190,9 @@ class Generator:
             header,
             text(f"{name}.cl").replace("PARAMETERS", ", ".join(parameters)),
         ]
-        source += [f"#undef {macro}" for macro in re.findall(r"#define (\w+)", "\n".join(source))]
-        source += [*definitions, *(f"static {head}\n{{\n{body}\n}}" for head, body in functions.items())]
+        # Users' text comes after the rest, so that its names and macros cannot reach into that.
+        source = [without_macros("\n".join(source)), *self._definitions()]
+        source += [f"static {head}\n{{\n{body}\n}}" for head, body in functions.items()]
         options = "-cl-opt-disable" * state_of(self.queue).quirks.lacks_intrinsics
         if exact := self.cpu and name == "flat":  # Its last group may be smaller.
             options = f"-cl-std=CL{min(self.device.version_number[0], 3)}.0"
@@ -212,6 +208,14 @@ class Generator:
         }
         given = [starts.get(name, number) for name, number in numbers.items()]
         return Launch(kernel, items if exact else items + -items % group, group, slots, given)
+
+    def _definitions(self) -> list[str]:
+        """What the steps call: first what needs no preamble, then the preamble and what does."""
+        plain, prefaced = dict[str, None](), dict[str, None]()
+        for node in *self.nodes, *self.folds:
+            texts = dict.fromkeys([node.preamble, *node.code.definitions])
+            (prefaced if node.preamble else plain).update(texts)
+        return [*map(without_macros, plain), without_macros("\n".join(prefaced))]
 
     def _element(self) -> str:
         """The statement that computes an element, given the macros `AT` and `INDEX` for its operands."""

@@ -43,6 +43,7 @@ class Node:
     arguments: list[Value]
     shape: Shape  # to which the arguments are broadcast
     stage: int
+    preamble: str
     axes: tuple[int, ...] | None = None  # those of a reduction
     results: list[Value] = field(default_factory=list)
 
@@ -111,14 +112,19 @@ class Graph:
 
     def _operand(self, operand: object, slot: int) -> Value:
         if isinstance(operand, Array):
-            ctype(dtype := supported(operand.dtype, self.queue))
-            return Value(dtype, operand.shape, slot=slot, layout=operand._layout, in_memory=True)
+            return Value(operand.dtype, operand.shape, slot=slot, layout=operand._layout, in_memory=True)
         if isinstance(operand, Layout):
             return Value(INDEX, operand.shape, slot=slot, layout=operand)
         return Value(kind_of(operand), (), slot=slot)
 
+    def _check(self, *dtypes: Any) -> None:
+        """Raise unless the device computes with them."""
+        for dtype in dtypes:
+            ctype(supported(dtype, self.queue))
+
     def _node(self, operation: Operation, arguments: list[Value]) -> Node:
         kinds = tuple(each.kind for each in arguments)
+        self._check(*[each.kind for each in arguments if each.in_memory])
         try:
             code = operation.code(kinds, self._fit)
         except TypeError as failure:
@@ -126,8 +132,7 @@ class Graph:
                 raise
             names = " and ".join(getattr(each, "__name__", str(each)) for each in kinds)
             raise TypeError(f"{operation.name} does not take {names}") from None
-        for dtype in code.inputs + code.outputs:
-            ctype(supported(dtype, self.queue))
+        self._check(*code.inputs, *code.outputs)
         for argument, dtype in zip(arguments, code.inputs, strict=True):
             if not (argument.layout or argument.maker):  # The host converts a number, which has one use.
                 argument.kind = dtype
@@ -136,7 +141,7 @@ class Graph:
             common_shape(*[each.shape for each in arguments]),
             max(each.stage for each in arguments),
         )
-        return Node(self._nodes, code, arguments, shape, stage)
+        return Node(self._nodes, code, arguments, shape, stage, operation.preamble)
 
     def _map(self, operation: Operation, arguments: list[Value]) -> list[Value]:
         node = self._node(operation, arguments)

@@ -18,10 +18,10 @@ from ..arrays.creation import to_device
 from ..arrays.dtypes import DType
 from ..arrays.host import converted
 from ..arrays.layouts import Layout, Shape
-from ..arrays.operators import Operators
+from ..arrays.operators import Operators, holds_arrays
 from ..arrays.transfers import check_access
 from . import kernels, tiles
-from .creation import arange
+from .creation import arange, asarray
 from .dtypes import BOOL, INDEX
 from .graph import checked_axis, common_shape
 from .kernels import checked
@@ -126,11 +126,18 @@ def _in_range(indices: Any, array: Array, axis: int, length: int) -> Array:
     return indices if isinstance(indices, Array) else to_device(array.queue, indices.astype(INDEX))
 
 
-def _part(part: Any) -> Any:
+def _as_array(values: Any, queue: Queue) -> Any:
+    """An array on the device if any of the values is there, and else one on the host."""
+    if isinstance(values, Operators):
+        return checked(values)
+    return asarray(values, device=queue) if holds_arrays(values) else np.asarray(values)
+
+
+def _part(part: Any, queue: Queue) -> Any:
     """A part of an index. Integers become arrays too, since they take part in the broadcast."""
     if part is None or part is ... or isinstance(part, slice):
         return part
-    array = checked(part) if isinstance(part, Operators) else np.asarray(part)
+    array = _as_array(part, queue)
     if not array.size and isinstance(part, list | tuple | range):
         return array.astype(INDEX)
     if array.dtype.kind not in "biu":
@@ -150,7 +157,7 @@ def _mask(part: Any, array: Array, shape: Shape) -> Array:
 
 def _split(array: Array, index: Any) -> tuple[Layout, list[_Selector]]:
     """The view that an index's slices give, and the arrays that pick from it."""
-    parts = [_part(part) for part in (index if isinstance(index, tuple) else (index,))]
+    parts = [_part(part, array.queue) for part in (index if isinstance(index, tuple) else (index,))]
     widths = [
         part.ndim if _holds_bools(part) else int(part is not None and part is not ...) for part in parts
     ]
@@ -269,13 +276,13 @@ def set_items(array: Array, index: Any, values: Any) -> None:
     if array.flags & c.MEM_READ_ONLY:
         set_items(stand_in := kernels.gathered(array), index, values)
         return array.set(stand_in)
-    if not isinstance(values, Operators):
+    if not holds_arrays(values):
         check_access(array, writes=True)
         if (given := converted(values, array.dtype)).ndim:
             values = to_device(array.queue, given)
         else:  # Unlike an upload, a fill does not wait for the queue.
             (values := kernels.new(array.queue, (), array.dtype)).fill(given)
-    elif (values := checked(values)).dtype != array.dtype:
+    elif (values := _as_array(values, array.queue)).dtype != array.dtype:
         values, other = kernels.new(array.queue, values.shape, array.dtype), values
         values.set(other)
     values = _apart(values, array)
@@ -301,11 +308,11 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     return rest, *reversed(found)
 
 
-def _integers(indices: Any) -> Any:
-    array = checked(indices) if isinstance(indices, Operators) else np.asarray(indices)
+def _integers(indices: Any, queue: Queue) -> Any:
+    array = _as_array(indices, queue)
     if array.dtype.kind not in "iu" and (array.size or array.dtype == BOOL):
         raise TypeError(f"indices and counts must be integers, not {indices!r}")
-    return _part(indices)
+    return array if array.size else array.astype(INDEX)
 
 
 def _with_axis(x: Array, axis: int | None) -> tuple[Array, int]:
@@ -315,12 +322,12 @@ def _with_axis(x: Array, axis: int | None) -> tuple[Array, int]:
 def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
     """The elements at some indices of an axis, or with none of the flattened array."""
     x, axis = _with_axis(x, axis)
-    return get_items(x, (*[slice(None)] * axis, _integers(indices)))
+    return get_items(x, (*[slice(None)] * axis, _integers(indices, x.queue)))
 
 
 def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
     """The elements that each row of indices names in its row of `x`. The other axes are broadcast."""
-    x, indices, axis = _readable(checked(x)), _integers(indices), checked_axis(axis, x.ndim)
+    x, indices, axis = _readable(checked(x)), _integers(indices, x.queue), checked_axis(axis, x.ndim)
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of the shape {indices.shape} need as many axes as {x!r}")
     rows = x._layout._replace(shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
@@ -332,7 +339,7 @@ def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
     """Each element along an axis so many times, or with no axis each of the flattened array."""
     x, axis = _with_axis(x, axis)
-    counts, (before, (length, *after)) = _integers(repeats), (x.shape[:axis], x.shape[axis:])
+    counts, (before, (length, *after)) = _integers(repeats, x.queue), (x.shape[:axis], x.shape[axis:])
     if counts.shape not in ((), (1,), (length,)):
         raise ValueError(
             f"an axis of length {length} cannot be repeated by counts of the shape {counts.shape}"

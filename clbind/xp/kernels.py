@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from math import prod
 from pathlib import Path
@@ -13,6 +14,7 @@ from .._lowlevel import constants as c
 from .._lowlevel import state_of, wrong_type
 from ..arrays import copying
 from ..arrays.array import Array, allocated
+from ..arrays.changes import listeners, note_made
 from ..arrays.dtypes import DType
 from ..arrays.layouts import Shape, packed
 from ..arrays.operators import Operators
@@ -25,6 +27,12 @@ _LARGEST_GROUP = 256
 def text(file: str) -> str:
     """The text of one of this package's files."""
     return (Path(__file__).parent / file).read_text(encoding="utf-8")
+
+
+def without_macros(source: str) -> str:
+    """The source, and then an end to its macros, so that they cannot reach what follows."""
+    names = dict.fromkeys(re.findall(r"#\s*define\s+(\w+)", source))
+    return "\n".join([source, *(f"#undef {name}" for name in names)])
 
 
 def is_cpu(queue: Queue) -> bool:
@@ -94,7 +102,10 @@ def is_awkward(x: Array, forbidden: int = c.MEM_WRITE_ONLY) -> bool:
 
 def new(queue: Queue, shape: Shape, dtype: DType) -> Array:
     """A new array, with no check of the shape or the dtype."""
-    return allocated(queue, packed(shape, dtype.itemsize), dtype, prod(shape) * dtype.itemsize)
+    array = allocated(queue, packed(shape, dtype.itemsize), dtype, prod(shape) * dtype.itemsize)
+    if listeners:
+        note_made(array)
+    return array
 
 
 def gathered(x: Array) -> Array:

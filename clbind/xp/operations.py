@@ -29,12 +29,16 @@ class Code(NamedTuple):
 
 
 class Operation:
-    """`code` takes the kinds of the operands, and a function that fits a dtype to the device."""
+    """`code` takes the kinds of the operands, and a function that fits a dtype to the device.
+
+    A user's `preamble` goes before its definitions. A kernel has at most one, since their names may clash.
+    """
 
     def __init__(
-        self, name: str, code: Callable[[Kinds, Callable[[DType], DType]], Code], results: int = 1
-    ) -> None:
-        self.name, self.code, self.results = name, code, results
+        self, name: str, code: Callable[[Kinds, Callable[[DType], DType]], Code], results: int = 1,
+        preamble: str = "",
+    ) -> None:  # fmt: skip
+        self.name, self.code, self.results, self.preamble = name, code, results, preamble
 
 
 class Reducing(NamedTuple):
@@ -45,6 +49,10 @@ class Reducing(NamedTuple):
     keepdims: bool
     may_be_empty: bool = True
     results: int = 1
+
+    @property
+    def preamble(self) -> str:
+        return self.operation.preamble
 
 
 def fitting(doubles: bool) -> Callable[[DType], DType]:

@@ -16,7 +16,7 @@ from .._lowlevel import state_of
 from ..arrays.array import Array, allocated
 from ..arrays.dtypes import VECTORS, DType
 from ..arrays.layouts import Layout, Shape, packed
-from .dtypes import BOOL, DOUBLE, FLOAT, HALF, ctype
+from .dtypes import BOOL, DOUBLE, FLOAT, HALF, ctype, supported
 from .generator import Generator, Launch
 from .graph import Graph, Node, Value, common_shape
 from .kernels import group_size
@@ -63,7 +63,8 @@ def _reductions(values: Sequence[Value]) -> list[Node]:
     return sorted((node for node in nodes if node.axes is not None), key=lambda node: node.order)
 
 
-def _check_destination(value: Value, out: Value) -> None:
+def _check_destination(value: Value, out: Value, queue: Queue) -> None:
+    supported(out.kind, queue)
     if common_shape(value.shape, out.shape) != out.shape:
         raise ValueError(f"a result of shape {value.shape} does not fit an array of shape {out.shape}")
     if not (
@@ -97,7 +98,7 @@ class Plan:
             results, graph.operands[-outs:] if outs else [None] * len(results), strict=True
         ):
             if out:
-                _check_destination(value, out)
+                _check_destination(value, out, graph.queue)
             if value not in homes:
                 homes[value] = out or (
                     value if value.in_memory else self._give_room(Value(value.kind, value.shape))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ _PARAMETERS = {
     "concatenate concat stack": "arrays | axis out",
     "cumsum cumprod": "a | axis dtype out",
     "cumulative_sum cumulative_prod real imag nonzero ravel copy shape ndim matrix_transpose": "a |",
-    "unique unique_all unique_counts unique_inverse unique_values": "a |",
+    "unique": "a | return_index return_inverse return_counts",
+    "unique_all unique_counts unique_inverse unique_values": "a |",
     "sort argsort": "a | axis kind",
     "round around": "a | decimals out",
     "squeeze": "a | axis",
@@ -69,7 +71,6 @@ _SIGNATURES = {
 _FOR_FLOATS = {"rint": "round", "fabs": "abs"}
 _OTHER_NAMES = {"ddof": "correction", "a_min": "min", "a_max": "max", "newshape": "shape"}
 _WITHOUT_EFFECT: dict[str, list[object]] = {
-    "out": [],
     "order": ["C", "K"],
     "subok": [True, False],
     "casting": ["unsafe"],
@@ -145,11 +146,30 @@ def _transpose(a: Array, axes: Any = None) -> Array:
     return a.T if axes is None else manipulation.permute_dims(a, axes)
 
 
-def _unique(a: Array) -> Array:
+def _unique(
+    a: Array, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
     """NumPy keeps one NaN, where the standard keeps each."""
-    values: Array = _namespace.unique_values(a)
-    spare = int(elementwise.isnan(values).sum()) - 1 if a.dtype.kind in "fc" else 0
-    return values[:-spare] if spare > 0 else values
+    wanted = True, return_index, return_inverse, return_counts
+    values, *more = _namespace.unique_all(a) if any(wanted[1:]) else [_namespace.unique_values(a)]
+    spare = max(int(elementwise.isnan(values).sum()) - 1, 0) if a.dtype.kind in "fc" else 0
+    values = values[: (kept := len(values) - spare)]
+    if not more:
+        return values
+    indices, inverse, counts = more
+    if spare:
+        counts[kept - 1], inverse = spare + 1, elementwise.minimum(inverse, kept - 1)
+    return tuple(compress((values, indices[:kept], inverse, counts[:kept]), wanted))
+
+
+def _diff(a: Array, axis: int = -1, **options: Any) -> Array:
+    """NumPy takes a number for either end."""
+    shape = [1 if each == checked_axis(axis, a.ndim) else length for each, length in enumerate(a.shape)]
+    for end in options.keys() & {"prepend", "append"}:
+        if not (values := creation.asarray(options[end], device=a.queue)).ndim:
+            values = manipulation.broadcast_to(values, tuple(shape))
+        options[end] = values
+    return statistics.diff(a, axis=axis, **options)
 
 
 def _together(*values: Any) -> list[Any]:
@@ -189,12 +209,24 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
     "real": lambda a: a.real, "imag": lambda a: a.imag,
     "shape": lambda a: a.shape, "ndim": lambda a: a.ndim,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
-    "unique": _unique, "take": _flat_by_default("take"),
+    "unique": _unique, "diff": _diff, "take": _flat_by_default("take"),
     "cumsum": _flat_by_default("cumulative_sum"), "cumprod": _flat_by_default("cumulative_prod"),
     **{name: _sorting(name) for name in ("sort", "argsort")},
     **{name: _in_dtype(name) for name in ("mean", "std", "var")},
     **{f"{name}_like": _shaped(name) for name in ("empty", "zeros", "ones", "full")},
 }  # fmt: skip
+
+
+def _delivered(result: Array, out: Array, mask: Any = True) -> Array:
+    """Put a result in `out`, as far as a mask allows. Without one, their shapes must be equal."""
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(f"a result of {result.dtype} does not fit an array of {out.dtype}; use astype")
+    if mask is not True:
+        result = elementwise.where(mask, result.astype(out.dtype, copy=False), out)
+    if result.shape != out.shape:
+        raise ValueError(f"a result of shape {result.shape} does not fit an array of shape {out.shape}")
+    out[...] = result
+    return out
 
 
 def call(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -205,6 +237,7 @@ def call(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if len(args) > len(names := positional + keywords):
         raise TypeError(f"{name} takes at most {len(names)} arguments on the device, but got {len(args)}")
     given = dict(zip(names, args, strict=False)) | {_OTHER_NAMES.get(key, key): kwargs[key] for key in kwargs}
+    out = given.pop("out", None)
     for key in given.keys() & _WITHOUT_EFFECT:
         if (value := given.pop(key)) is not None and not (
             isinstance(value, str | bool) and value in _WITHOUT_EFFECT[key]
@@ -212,7 +245,8 @@ def call(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
             raise TypeError(f"{name} does not take {key}={value!r} on the device")
     if missing := [key for key in positional if key not in given]:
         raise TypeError(f"{name} needs {' and '.join(missing)} on the device")
-    return function(*[given.pop(key) for key in positional], **given)
+    result = function(*[given.pop(key) for key in positional], **given)
+    return result if out is None else _delivered(result, like(out, "out"))
 
 
 def _not_here(name: str) -> TypeError:
@@ -244,13 +278,17 @@ def array_ufunc(ufunc: Any, method: str, operands: Sequence[Any], kwargs: dict[s
         name = _FOR_FLOATS[name]
     if method == "reduce" and name in _REDUCTIONS:
         options = {key: value for key, value in kwargs.items() if key != "dtype" or value is not None}
+        options["out"] = kwargs.get("out", (None,))[0]
         return call(_REDUCTIONS[name], operands, {"axis": 0} | options)
     if method != "__call__" or not (name in elementwise.OPERATIONS or name in ("matmul", "vecdot")):
         raise _not_here(ufunc.__name__ + f".{method}" * (method != "__call__"))
     if (dtype := kwargs.pop("dtype", None)) is not None:
         operands = _for_result(ufunc, operands, np.dtype(dtype))
-    if kwargs.keys() == {"out"} and name in elementwise.OPERATIONS:
-        return elementwise.into(name, like(kwargs["out"][0], "out"), *operands)
-    if kwargs.keys() - {"axis"}:
-        raise TypeError(f"numpy.{ufunc.__name__} does not take {', '.join(kwargs)} on the device")
-    return getattr(_namespace, name)(*operands, **kwargs)
+    if unknown := kwargs.keys() - {"axis", "out", "where"}:
+        raise TypeError(f"numpy.{ufunc.__name__} does not take {', '.join(unknown)} on the device")
+    (out,), mask = kwargs.pop("out", (None,)), kwargs.pop("where", True)
+    if out is None:  # NumPy leaves undefined what a mask leaves out.
+        return getattr(_namespace, name)(*operands, **kwargs)
+    if mask is True and not kwargs and name in elementwise.OPERATIONS:
+        return elementwise.into(name, like(out, "out"), *operands)
+    return _delivered(getattr(_namespace, name)(*operands, **kwargs), like(out, "out"), mask)

@@ -58,9 +58,12 @@ def _preamble(combiner: Combiner, source: DType, wanted: DType) -> str:
     dtype, combine, identity, preamble = combiner
     name = "bool" if dtype == BOOL else ctype(dtype)
     loaded = cast(f"({cast('(x)', source, wanted)})", wanted, dtype)
+    functions = (
+        f"{preamble}\n{name} xp_combine({name} a, {name} b) {{ return\n{combine}\n; }}\n"
+        f"{name} xp_identity(void) {{ return\n{identity}\n; }}"
+    )
     return (
-        f"{preamble}\n{name} xp_combine({name} a, {name} b) {{ return (\n{combine}\n); }}\n"
-        f"{name} xp_identity(void) {{ return (\n{identity}\n); }}\n"
+        f"{kernels.without_macros(functions)}\n"
         f"#define LOAD(x) {loaded}\n#define UNLOAD(x) {cast('(x)', dtype, wanted)}\n"
     )
 

@@ -16,7 +16,7 @@ from ..arrays.array import Array
 from ..arrays.dtypes import VECTORS, DType
 from .dtypes import BOOL, COMPLEX_DOUBLE, COMPLEX_FLOAT, Kind, ctype
 from .evaluation import evaluate, evaluate_into, in_background
-from .fusion import Fused, fuse
+from .fusion import fuse
 from .operations import Code, Kinds, Operation, Reducing
 from .statistics import hashable
 
@@ -39,8 +39,9 @@ def _parameters(declaration: str) -> list[tuple[str, DType]]:
     if not isinstance(declaration, str):
         raise wrong_type("a list of parameters", 'text such as "float a, int b"', declaration)
     found = []
-    for part in declaration.split(",") if declaration.strip() else ():
-        if not (words := re.fullmatch(r"\s*(?:const\s+)?([\w\s]+?)\s+([^\W\d]\w*)\s*", part)):
+    bare = re.sub(r"//[^\n]*|/\*.*?\*/|\bconst\b", " ", declaration, flags=re.S)
+    for part in filter(str.strip, bare.split(",")):
+        if not (words := re.fullmatch(r"([\w\s]+)\s([^\W\d]\w*)", part.strip())):
             raise ValueError(f'{part.strip()!r} must declare one element, as "float x" does, and no pointer')
         found.append((words[2], declared_type(words[1])))
     return found
@@ -50,18 +51,18 @@ def _in_c(dtype: DType) -> str:
     return "bool" if dtype == BOOL else ctype(dtype)
 
 
-def _defined(result: str, parameters: Sequence[str], *lines: str) -> tuple[str, str]:
+def _defined(preamble: str, result: str, parameters: Sequence[str], *lines: str) -> tuple[str, str]:
     """A function's name and text. Equal text gets one name, so that it is built once."""
     rest = f"({', '.join(parameters) or 'void'})\n{{\n" + "\n".join(lines) + "\n}"
-    name = "xp_" + hashlib.sha256(f"{result}{rest}".encode()).hexdigest()[:16]
-    return name, f"static {result} {name}{rest}"
+    name = "xp_" + hashlib.sha256(f"{preamble}{result}{rest}".encode()).hexdigest()[:16]
+    return name, labelled(f"static {result} {name}{rest}", "declarations")
 
 
 def labelled(code: str, label: str) -> str:
     """A user's text, whose lines the compiler's messages count from 1."""
     if not isinstance(code, str):
         raise wrong_type(label, "OpenCL C in a str", code)
-    return f'#line 1 "{label}"\n{code}\n'
+    return code and f'#line 1 "{label}"\n{code}\n'
 
 
 def check_operand(kind: Kind, name: str, wanted: DType) -> None:
@@ -86,7 +87,7 @@ def _mapping(inputs: str, outputs: str, body: str, preamble: str) -> tuple[Opera
     parameters += [f"{ctype(dtype)} *xp_{name}" for name, dtype in made]
     stores = "".join(f" *xp_{name} = {name};" for name, _ in made)
     lines = "#define return goto xp_end", "{", body, ";}", "#undef return", f"xp_end:{stores}"
-    function, definition = _defined("void", parameters, *lines)
+    function, definition = _defined(preamble, "void", parameters, *lines)
 
     def code(kinds: Kinds, _: object) -> Code:
         taken = (given + made)[: len(kinds)]
@@ -96,11 +97,9 @@ def _mapping(inputs: str, outputs: str, body: str, preamble: str) -> tuple[Opera
         arguments += [f"({ctype(dtype)})0" for _, dtype in (given + made)[len(taken) :]]
         arguments += [f"&{{{len(taken) + place}}}" for place in range(len(made))]
         statement = f"{function}({', '.join(arguments)});"
-        return Code(
-            tuple(dict(taken).values()), tuple(dict(made).values()), statement, (preamble, definition)
-        )
+        return Code(tuple(dict(taken).values()), tuple(dict(made).values()), statement, (definition,))
 
-    return Operation("the function", code, len(made)), len(given)
+    return Operation("the function", code, len(made), preamble), len(given)
 
 
 def _check_count(operands: Sequence[object], count: int, inputs: str) -> None:
@@ -151,28 +150,51 @@ def elementwise(inputs: str, outputs: str, body: str, preamble: str = "") -> Ele
 @lru_cache(256)
 def _folding(dtype: DType, combine: str, identity: str, preamble: str) -> Operation:
     name = _in_c(dtype)
-    function, combining = _defined(name, [f"{name} a", f"{name} b"], "return", combine, ";")
-    start, starting = _defined(name, [], "return", identity, ";")
+    function, combining = _defined(preamble, name, [f"{name} a", f"{name} b"], "return", combine, ";")
+    start, starting = _defined(preamble, name, [], "return", identity, ";")
     statement = f"{{0}} = {function}({{0}}, {{1}});"
-    code = Code((dtype,), (dtype,), statement, (preamble, combining, starting), (f"{start}()",))
-    return Operation("the reduction", lambda *_: code)
+    code = Code((dtype,), (dtype,), statement, (combining, starting), (f"{start}()",))
+    return Operation("the reduction", lambda *_: code, preamble=preamble)
+
+
+@fuse
+def _reduced(mapping: Operation, how: Reducing, *operands: Any) -> Array:
+    return evaluate(how, evaluate(mapping, operands))[0]
+
+
+class Reduction:
+    """A function of arrays and numbers that `reduction` has made."""
+
+    def __init__(
+        self, inputs: str, output: str, map: str, combine: str, identity: str, preamble: str
+    ) -> None:
+        self._texts = inputs, output, map, combine, identity, preamble
+        preamble, body = labelled(preamble, "preamble"), f"xp_mapped =\n{labelled(map, 'map')}"
+        parts = labelled(combine, "combine"), labelled(identity, "identity")
+        self._folding = _folding(declared_type(output), *parts, preamble)
+        self._mapping, self._count = _mapping(inputs, f"{output} xp_mapped", body, preamble)
+
+    def __call__(self, *operands: Any, axis: Any = None, keepdims: bool = False) -> Array:
+        """The result over some axes, by default all."""
+        return _reduced(*self._work(operands, axis, keepdims), *operands)
+
+    async def prepare(self, *operands: Any, axis: Any = None, keepdims: bool = False) -> None:
+        """Build what such a call needs, without holding the event loop."""
+        await _reduced.prepare(*self._work(operands, axis, keepdims), *operands)
+
+    def _work(self, operands: tuple[Any, ...], axis: Any, keepdims: bool) -> tuple[Operation, Reducing]:
+        _check_count(operands, self._count, self._texts[0])
+        return self._mapping, Reducing(self._folding, hashable(axis), keepdims)
+
+    def __reduce__(self) -> tuple[type[Reduction], tuple[str, ...]]:
+        return Reduction, self._texts
 
 
 def reduction(
     inputs: str, output: str, *, map: str, combine: str, identity: str, preamble: str = ""
-) -> Fused[..., Array]:
+) -> Reduction:
     """A function that reduces `map` of its operands' elements, and takes `axis` and `keepdims`.
 
     `output` is a type. `combine` joins two values `a` and `b` of it, in no fixed order or grouping.
     """
-    preamble = labelled(preamble, "preamble")
-    mapping, count = _mapping(inputs, f"{output} xp_mapped", f"xp_mapped =\n{labelled(map, 'map')}", preamble)
-    parts = labelled(combine, "combine"), labelled(identity, "identity")
-    folding = _folding(declared_type(output), *parts, preamble)
-
-    @fuse
-    def reduce(*operands: Any, axis: Any = None, keepdims: bool = False) -> Array:
-        _check_count(operands, count, inputs)
-        return evaluate(Reducing(folding, hashable(axis), keepdims), evaluate(mapping, operands))[0]
-
-    return reduce
+    return Reduction(inputs, output, map, combine, identity, preamble)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._api import Buffer, Kernel, Queue
 from .._lowlevel import Launcher, state_of
 from ..arrays.array import Array
+from ..arrays.changes import listeners
 from ..arrays.layouts import Shape, packed
 from ..arrays.storage import one_step
 from . import kernels
@@ -89,7 +90,9 @@ class Launch(NamedTuple):
         arrays = {place: each for place, each in enumerate(arguments) if isinstance(each, Array)}
         parameters: Any = self.launcher.parameters
         written = [
-            each for place, each in arrays.items() if each._storage.watcher and parameters[place].writes
+            each
+            for place, each in arrays.items()
+            if (listeners or each._storage.watcher) and parameters[place].writes
         ]
         for each in written:
             each._before_assignment()

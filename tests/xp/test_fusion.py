@@ -1,5 +1,6 @@
 """`fuse`, users' snippets, and what is built and launched for them."""
 
+import copy
 import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from support import frequent_switches
 
 import clbind as cl
 import clbind.xp as xp
-from clbind.arrays.operators import open_tapes
+from clbind.arrays.changes import listeners
 
 lerp = cl.elementwise("float a, float b, float t", "float out", "out = a + t * (b - a)")
 norm1 = cl.reduction("float x", "float", map="fabs(x)", combine="a + b", identity="0")
@@ -105,6 +106,92 @@ def test_changes_in_place_keep_their_order(cases):
         cases.same(array, wanted)
 
 
+def _by_a_kernel(x):
+    source = "kernel void clear(global float *x) { x[get_global_id(0)] = 0; }"
+    x.queue.context.build_program(source).kernel("clear")(x.queue, x.size, None, x)
+
+
+CHANGES = {
+    "mask": lambda x: x.__setitem__(x > 1, 0),
+    "indices": lambda x: x.__setitem__([0, 1], 0),
+    "fill": lambda x: x.fill(0),
+    "operator": lambda x: x.__iadd__(1),
+    "real": lambda x: x.real.fill(0),
+    "random": lambda x: cl.default_rng(1, x.queue).random(out=x),
+    "kernel": _by_a_kernel,
+    "resize": lambda x: x.resize(3),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_any_change_follows_what_was_deferred_and_prepare_makes_none(cases, change):
+    def work(x, captured=None):
+        before = x + 1
+        change(x if captured is None else captured[0])
+        return before
+
+    change(plain := cases.on_device(np.array([1, 2], "f4")))
+    for is_captured in False, True:
+        array = cases.on_device(np.array([1, 2], "f4"))
+        given = array, [array] if is_captured else None
+        anyio.run(cl.fuse(work).prepare, *given)
+        assert array.tolist() == [1, 2]
+        assert cl.fuse(work)(*given).tolist() == [2, 3]
+        assert array.tolist() == plain.tolist() != [1, 2]
+
+
+def test_prepare_goes_on_past_changes_in_place(queue, builds):
+    @cl.fuse
+    def step(x):
+        x -= xp.concat([x[1:], x[:1]])
+        x[0] = 5
+        return x * x - x
+
+    array = cl.to_device(queue, np.array([1, 3], "i2"))
+    anyio.run(step.prepare, array)
+    builds.clear()
+    assert step(array).tolist() == [20, 2] and not builds
+
+
+def test_copies_and_parts_alias_as_in_the_plain_function(cases):
+    def work(z):
+        twin, deep, double = copy.copy(z), copy.deepcopy(z), z + z
+        twin += z
+        real = double.real
+        double += z
+        z.imag[0] = 9
+        (sum := z + z).imag[...] = 0
+        return {"copies": [twin, (deep,)], "real": real, "sum": sum, "bytes": z.nbytes}
+
+    array = cases.on_device(values := np.array([1 + 2j, 3j], "c8"))
+    got, wanted = cl.fuse(work)(array), work(values)
+    for pick in "real", "sum":
+        cases.same(got[pick], wanted[pick])
+    cases.same(got["copies"][0], wanted["copies"][0])
+    cases.same(got["copies"][1][0], wanted["copies"][1][0])
+    assert got["bytes"] == 16
+    cases.same(array, values)
+
+
+def test_an_argument_need_not_be_numbers(cases):
+    table = cases.on_device(np.zeros(3, [("a", "f4"), ("b", "i4")]))
+    assert cl.fuse(lambda x, rows: x + len(rows))(cases.on_device(np.ones(1, "f4")), table).tolist() == [4]
+    with pytest.raises(TypeError, match="arrays compute with"):
+        cl.fuse(lambda rows: rows + 1)(table)
+
+
+def test_each_snippet_keeps_its_own_preamble(cases):
+    preamble = "#define b {0}\nfloat offset(void) {{ return {0}; }}"
+    one, other = (
+        cl.elementwise(
+            "float const x /* in, */,", "float y // out", "y = b * x + offset()", preamble.format(k)
+        )
+        for k in (2, 30)
+    )
+    mixed = cl.fuse(lambda x: one(x) + other(x) + one(x))
+    assert mixed(cases.on_device(np.array([1, 2], "f4"))).tolist() == [68, 102]
+
+
 def test_shapes_and_dtypes_follow_the_operands(cases):
     described = cl.fuse(lambda x, y: ((product := x * y).shape, product.dtype))
     array = cases.on_device(np.ones((2, 3), "f4"))
@@ -124,7 +211,7 @@ def test_ctrl_c_at_any_line_ends_only_that_call(cases):
     assert float(distance(array, 4)) == 13
 
     def check():
-        assert not open_tapes and float(distance(array, 4)) == 13
+        assert not listeners and float(distance(array, 4)) == 13
 
     interrupt_everywhere(lambda: (lambda: distance(array, 4), check))
 
@@ -186,6 +273,7 @@ def test_vectors_and_complex_numbers(cases):
 def test_reduction_over_axes(cases):
     values = cases.values((4, 300), "i4")
     highest = cl.reduction("int x, int k", "int", map="x * k", combine="max(a, b)", identity="INT_MIN")
+    highest = pickle.loads(pickle.dumps(highest))
     cases.same(
         highest(cases.on_device(values), -2, axis=0, keepdims=True), (values * -2).max(0, keepdims=True)
     )

@@ -75,6 +75,14 @@ def test_creation(cases, queue, name, args, options):
         lambda a: np.float32(2) * a,
         lambda a: np.multiply(a, a[0], out=np.empty_like(a)),
         lambda a: np.mean(a, (0, 1), "f8"),
+        lambda a: np.clip(a, 2, 9, out=a[::-1]),
+        lambda a: np.add.reduce(a, out=a[1]),
+        lambda a: np.matmul(a[0, :, :3], a[0], out=a[0]),
+        lambda a: np.divide(a, a[0], out=a, where=a[0] > 0),
+        lambda a: np.diff(a, axis=1, prepend=np.float32(5)),
+        lambda a: np.concatenate(np.unique(np.where(a > 9, np.nan, a % 3).ravel(), True, True, True)[1:]),
+        lambda a: a[:, ::-1].sort(1) or a,
+        lambda a: a.astype("u1").view(bool).sum(),
     ],
 )
 def test_numpys_functions_stay_on_the_device(cases, work):
@@ -97,12 +105,25 @@ def test_numpy_raises_where_it_would_download(cases):
         ("numpy.linalg.inv does not run", np.linalg.inv),
         ("numpy.cbrt does not run", np.cbrt),
         ("numpy.add.at does not run", lambda a: np.add.at(a, 0, 1)),
-        ("take out=", lambda a: a.sum(out=a[0, 0])),
-        ("take where", lambda a: np.add(a, 1, where=True)),
+        ("out must be a clbind.Array", lambda a: a.sum(out=np.ones(()))),
+        ("float64 does not fit an array of int64", lambda a: a.sum(out=a[0, 0].view("i8"))),
+        ("take casting", lambda a: np.add(a, 1, casting="no")),
         ("take order='F'", lambda a: np.reshape(a, 4, "F")),
     ]:
         with pytest.raises(TypeError, match=cause):
             work(array)
+
+
+def test_arrays_in_lists_are_not_downloaded(cases, monkeypatch):
+    table, row = cases.on_device(np.zeros((4, 2), "f4")), cases.on_device(np.array([1, 0]))
+    downloads, get = [], cl.Array.get
+    monkeypatch.setattr(cl.Array, "get", lambda array: downloads.append(array) or get(array))
+    table.fill(row[0])
+    table[:2] = [row, [row[1], 7]]
+    table[[3]] = [row]
+    assert not downloads
+    assert table[[row[0], row[1], 2, 3]].tolist() == [[0, 7], [1, 0], [1, 1], [1, 0]]
+    assert len(downloads) == 2  # the check of the indices, and the result
 
 
 def test_what_is_copied(cases, queue):

@@ -75,6 +75,11 @@ async def test_after_prepare_a_scan_builds_nothing(cases, monkeypatch, anyio_bac
     cases.same(highest(array), np.maximum.accumulate(values, dtype="i4"))
 
 
+def test_a_preambles_macros_stay_out_of_the_kernel(cases):
+    weighted = cl.scan("int", "a + b * length; // the earlier, then the later", "0;", "#define length 1")
+    assert weighted(cases.on_device(np.array([1, 2, 3], "i4"))).tolist() == [1, 3, 6]
+
+
 def test_mistakes(cases):
     matrix = cases.on_device(np.ones((2, 2), "f4"))
     with pytest.raises(ValueError, match="needs an axis"):
