@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+import os
 import struct
+import threading
+from contextlib import nullcontext
 from functools import partial
 from math import prod
-from time import sleep
 from typing import Any
 
 from .._native import constants as c
@@ -21,18 +23,31 @@ from . import outliving
 from .memory import ACCESS_BITS, CORE_BITS, WIDEST_ALIGNMENT, DeviceMemory, checked_flags, refused_allocation
 
 _ROUTINE = "clSVMAlloc"
-# NVIDIA 580 has refused a small allocation while other threads allocated and freed, so it is asked again.
-_PAUSES = 0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.1, 0
 _KNOWN_BITS = ACCESS_BITS | c.MEM_SVM_FINE_GRAIN_BUFFER | c.MEM_SVM_ATOMICS
 _pack_argument = struct.Struct("2N").pack  # a `pointer_argument` of cdefs/launch.c
 _unfreed: dict[int, tuple[int, int]] = {}  # each allocation's context and size, by its address
 _uncounted = 0  # the bytes allocated since `_is_crowded` last added those up
+# With the quirk `svm_calls_collide`, it is held over each allocation and free. A free may wait for kernels,
+# but then that driver would keep an allocation waiting too. A finaliser may take it again on the same thread.
+_one_call = threading.RLock()
 
 
-def _free(
-    address: int, take: Any = _unfreed.pop, free: Any = lib.clSVMFree
-) -> None:  # Globals vanish at exit.
-    free(take(address)[0], address)
+def _free(address: int, take: Any = _unfreed.pop, free: Any = lib.clSVMFree) -> None:
+    free(take(address)[0], address)  # by its defaults, since globals vanish at exit
+
+
+def _free_alone(address: int) -> None:
+    with _one_call:
+        _free(address)
+
+
+def _forget_parent() -> None:
+    global _one_call
+    _one_call = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parent)
 
 
 class Allocation:
@@ -41,7 +56,8 @@ class Allocation:
     def __init__(self, context: ContextState, address: int, size: int, flags: int) -> None:
         self.context, self.address, self.size, self.flags = context, address, size, flags
         _unfreed[address] = context.handle, size
-        self.guard = outliving.guard(context, partial(context.owner(_free), address))
+        own = context.owner(_free_alone if context.quirks.svm_calls_collide else _free)
+        self.guard = outliving.guard(context, partial(own, address))
 
 
 class SVMState(DeviceMemory):
@@ -153,16 +169,19 @@ def _is_crowded(context: ContextState, size: int) -> bool:
 
 def _ask_driver(context: ContextState, flags: int, size: int, alignment: int) -> int:
     """An address, 0 or an error code."""
+
+    def attempt() -> int:
+        with _one_call if context.quirks.svm_calls_collide else nullcontext():
+            return decoded(lib.clSVMAlloc(context.handle, flags, size, alignment))
+
     if context.quirks.allocates_lazily and _is_crowded(context, size):
         outliving.reclaim()
-    for pause in _PAUSES:
-        if address := decoded(lib.clSVMAlloc(context.handle, flags, size, alignment)):
-            return address
-        if flags & ~_KNOWN_BITS:  # They are the likely cause, and freeing memory may wait for kernels.
-            return c.INVALID_VALUE
-        outliving.reclaim()
-        sleep(pause)
-    return 0
+    if address := attempt():
+        return address
+    if flags & ~_KNOWN_BITS:  # They are the likely cause, and freeing memory may wait for kernels.
+        return c.INVALID_VALUE
+    outliving.reclaim()
+    return attempt()
 
 
 def allocate(context: ContextState, shape: Any, dtype: Any, flags: int | None, alignment: int) -> SVMState:

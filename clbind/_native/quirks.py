@@ -22,6 +22,7 @@ class Quirks(NamedTuple):
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
     understates_group_size: bool = False  # It runs groups that are larger than a kernel's work_group_size.
     sticks_to_svm: bool = False  # Once a kernel's parameter has had shared memory, it refuses every buffer.
+    svm_calls_collide: bool = False  # It refuses shared memory while another thread allocates or frees some.
     unmaps_svm_once: bool = False  # One unmap ends all the mappings of an address in shared memory.
 
     # PoCL 3.1 to 7.1
@@ -79,6 +80,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 info_needs_parameters=True,
                 understates_group_size=True,
                 sticks_to_svm=True,
+                svm_calls_collide=True,
                 unmaps_svm_once=True,
             )
         case "Portable Computing Language":

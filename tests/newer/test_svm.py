@@ -2,7 +2,9 @@
 
 import gc
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import anyio
 import numpy as np
@@ -355,6 +357,29 @@ def test_threads_allocate_launch_and_drop(ctx, device, add):
     with frequent_switches(), ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     eventually(lambda: set(svm._unfreed) <= before)
+
+
+def test_allocations_and_frees_take_turns_where_they_would_collide(device, monkeypatch):
+    outliving.reclaim()
+    state = (ctx := cl.context(None, [device]))._state
+    state.quirks, inside, crowds = state.quirks._replace(svm_calls_collide=True), [], []
+
+    def watched(function):
+        def call(*arguments):
+            inside.append(call)
+            time.sleep(0.001)
+            crowds.append(len(inside))
+            inside.pop()
+            return function(*arguments)
+
+        return call
+
+    monkeypatch.setattr(svm, "lib", SimpleNamespace(clSVMAlloc=watched(svm.lib.clSVMAlloc)))
+    monkeypatch.setattr(svm, "_free", watched(svm._free))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: ctx.svm(1, "i4").address, range(40)))
+    eventually(lambda: len(crowds) >= 80)
+    assert set(crowds) == {1}
 
 
 def test_the_exit_spares_memory_that_is_in_use(device, child):
