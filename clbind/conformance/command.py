@@ -27,7 +27,7 @@ def _say(text: str) -> None:
     try:
         tqdm.write(printable(text).encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
-    except BrokenPipeError:  # The reader has had enough, but the reports are still wanted.
+    except OSError:  # The reader has had enough or the disk is full, but the reports are still wanted.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -72,6 +72,10 @@ class Command:
             _check_writable(path)
         if len({path.resolve() for path, _ in reports}) < len(reports):
             raise UsageError("each report needs a file of its own")
+        if self.compare and self.compare.resolve() in [
+            path.resolve() for path in (self.junit, self.html) if path
+        ]:
+            raise UsageError(f"only --json may replace {self.compare}, which --compare reads")
         earlier = load(self.compare) if self.compare else []
         runs: dict[str, Run] = {}
         baselines: list[Run | None] = []

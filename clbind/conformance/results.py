@@ -89,7 +89,8 @@ class Run:
         cases = [Result(str(case["name"]), case["outcome"]) for case in fields["cases"]]
         if strange := [case.outcome for case in cases if case.outcome not in OUTCOMES]:
             raise ValueError(f"{strange[0]!r} is no outcome")
-        return cls(fields["platform"], fields["device"], fields["driver_version"], cases)
+        platform, device, version = (str(fields[key]) for key in ("platform", "device", "driver_version"))
+        return cls(platform, device, version, cases)
 
 
 def to_json(runs: Sequence[Run]) -> str:

@@ -20,6 +20,7 @@ from .results import Result, Run, UsageError
 
 START_SECONDS = 60  # to load Python, the cases and the driver, which a short timeout must not cut off
 _LAST_WORDS = 2000  # bytes of a lost child's output
+_LONGEST_LOG = 1 << 24  # bytes; a driver that prints without end must not fill the disk
 
 
 class Lost(Exception):
@@ -64,8 +65,15 @@ class _Child:
             self._pipe.send(message)
 
     def receive(self, seconds: float) -> Any:
-        if not wait([self._pipe, self._process.sentinel], seconds):
-            raise Lost("hung", f"expected it to end, but it still ran after {seconds:g} s{self._output()}")
+        deadline = time.perf_counter() + seconds
+        # A dead child's pipe stays open while a program that its driver started holds it.
+        while not wait([self._pipe], 0.1) and self._process.is_alive():
+            if time.perf_counter() > deadline:
+                raise Lost(
+                    "hung", f"expected it to end, but it still ran after {seconds:g} s{self._output()}"
+                )
+            if self._log.stat().st_size > _LONGEST_LOG:
+                os.truncate(self._log, _LAST_WORDS)
         with suppress(EOFError, OSError):
             if self._pipe.poll():
                 return self._pipe.recv()
@@ -85,6 +93,7 @@ class _Child:
 
     def close(self) -> None:
         self._process.kill()
+        worker.end_group(self._process.pid)
         self._process.join(5)  # One that is stuck in the system's kernel may never go.
         self._pipe.close()
         self._folder.cleanup()

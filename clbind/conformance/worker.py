@@ -9,7 +9,9 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -35,6 +37,7 @@ def main(job: Callable[..., None], pipe: Connection, log: Path, *arguments: obje
     if sys.platform != "win32":
         import resource
 
+        os.setsid()  # so that what the driver starts, such as a linker, can be ended with it
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for name in "PYTEST_ADDOPTS", "PYTEST_PLUGINS":
         os.environ.pop(name, None)
@@ -42,8 +45,16 @@ def main(job: Callable[..., None], pipe: Connection, log: Path, *arguments: obje
     job(pipe, *arguments)
 
 
+def end_group(child: int | None) -> None:
+    """End a child and the programs that it has started."""
+    if child and sys.platform != "win32":
+        with suppress(OSError):  # There are none.
+            os.killpg(child, signal.SIGKILL)
+
+
 def _end_with_parent() -> None:
     cast(Any, multiprocessing.parent_process()).join()
+    end_group(os.getpid())
     os._exit(1)
 
 
@@ -69,9 +80,19 @@ def survey(pipe: Connection, paths: Sequence[Path], wanted: str) -> None:
     try:
         devices = matching_devices(wanted)
         indexed = [(index, each) for index, each in devices_by_index().items() if each in devices]
-        pipe.send({index: Run(each.platform.name, each.name, each.driver_version) for index, each in indexed})
+        pipe.send({index: _empty_run(each) for index, each in indexed})
     except OpenCLError as failure:
         pipe.send(UsageError(str(failure)))
+
+
+def _empty_run(device: Device) -> Run:
+    def text(query: str) -> str:
+        try:
+            return " ".join(attrgetter(query)(device).splitlines())
+        except OpenCLError:  # That is for a case to report, and no reason to run none.
+            return "unknown"
+
+    return Run(text("platform.name"), text("name"), text("driver_version"))
 
 
 class _Lister:

@@ -155,6 +155,24 @@ plant("local size ignored", "EnqueueNDRangeKernel", "launches/work_items_see*3D"
 plant("long argument cut in half", "SetKernelArg", "launches/values",
       "if (size == 128 && value) value = memcpy(calloc(128, 1), value, 64)")
 
+# Defects that need several conditions at once
+plant("sub-buffer ignores host access flags", "CreateSubBuffer", "errors/*ReadBuffer:sub-buffer_with_HOST_NO",
+      "flags &= ~CL_MEM_HOST_NO_ACCESS")
+plant("kernel waits for eight events only", "EnqueueNDRangeKernel", "ordering/*long_list*NDRange",
+      "if (wait_count > 8) wait_count = 8")
+plant("barrier without an event holds nothing", "EnqueueBarrierWithWaitList", "ordering/barrier_without",
+      "if (!event) return REAL(clEnqueueMarkerWithWaitList)(queue, wait_count, wait, event)")
+plant("map count stops at one", "GetMemObjectInfo", "queries/map_count[buffer]",
+      after="ANSWER(CL_MEM_MAP_COUNT, cl_uint) = !!*(cl_uint *)value")
+plant("row pitch needs a slice pitch", "EnqueueReadBufferRect", "sweeps/rectangle[read]",
+      "if (!host_slice_pitch) host_row_pitch = 0")
+plant("copy is short between aligned offsets", "EnqueueCopyBuffer", "sweeps/buffer[copy]",
+      "size -= size > 1024 && size % 4 && src_offset % 4 == 0 && dst_offset % 4 == 0")
+plant("structure cut at 128 bytes", "SetKernelArg", "launches/many_structures",
+      "if (size > 128 && value) value = memcpy(calloc(size, 1), value, 128)")
+plant("offset needs a local size", "EnqueueNDRangeKernel", "launches/work_items_see*3D_drivers",
+      "if (!local_size) offset = NULL")
+
 # Built-in functions
 redefine("round goes to even", "math/*[round-float", "round(x)", "rint(x)")
 redefine("hadd rounds up", "integer/function[hadd-int]", "hadd(a, b)", "rhadd(a, b)")

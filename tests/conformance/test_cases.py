@@ -38,13 +38,12 @@ def test_only_known_defects_show(device, tmp_path):
 
     [run] = json.loads((tmp_path / "report.json").read_bytes())["runs"]
     cases = {case["name"]: case for case in run["cases"] if case["outcome"] != "skipped"}
-    for pattern in unsteady:
-        for name in matching(list(cases), pattern):
-            del cases[name]
+    unjudged = {name for pattern in unsteady for name in matching(list(cases), pattern)}
     patterns = [each for listed in known.values() for each in listed if not each.startswith(tuple(left_out))]
     matches = {pattern: matching(list(cases), pattern) for pattern in patterns}
-    expected = set().union(*matches.values())
+    expected = set().union(*matches.values()) - unjudged
     faults = {name: case["detail"] for name, case in cases.items() if case["outcome"] in FAULTS}
-    assert not (new := [f"{name}: {faults[name]}" for name in faults.keys() - expected]), "\n\n".join(new)
+    new = [f"{name}: {faults[name]}" for name in faults.keys() - expected - unjudged]
+    assert not new, "\n\n".join(new)
     assert sorted(expected - faults.keys()) == [], "these pass, so take them out of known_defects.toml"
     assert [pattern for pattern, names in matches.items() if not names] == [], "these match no case that ran"

@@ -6,7 +6,9 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -18,10 +20,17 @@ from clbind.conformance.results import Run, counterparts
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the forwarding library is for Linux")
 NAME = '<script>"&]]>\x1b[2J\x01'
+# It prints 32 MiB, and returns only once its log has been cut.
+LOUD = """write(2, calloc(32, 1 << 20), 32 << 20);
+    while (lseek(2, 0, SEEK_END) > 1 << 20) usleep(1000);
+    return CL_INVALID_VALUE"""
 TROUBLES = [
     Defect("", "clCreateSampler", "", 'fputs("last words <b>", stderr); abort()'),
     Defect("", "clCreateSubBuffer", "", "exit(0)"),
     Defect("", "clRetainProgram", "", 'fclose(fopen("hanging", "w")); for (;;) pause()'),
+    Defect("", "clRetainKernel", "", 'system("sleep 100 & echo $! >helper"); abort()'),
+    Defect("", "clRetainCommandQueue", "", LOUD),
+    Defect("", "clGetDeviceInfo", "", "if (name == CL_DRIVER_VERSION) return CL_INVALID_VALUE"),
     Defect("", "clRetainEvent", "", "return CL_INVALID_VALUE"),
     Defect(
         "",
@@ -62,12 +71,12 @@ def start(tmp_path, index, troubled):
     (tmp_path / "conftest.py").write_text("raise SystemExit(9)", "utf-8")
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option", "utf-8")
 
-    def start(*arguments, driver=troubled):
+    def start(*arguments, driver=troubled, output=subprocess.PIPE):
         return subprocess.Popen(
             [sys.executable, "-m", "clbind", "conformance", "--device", index, *arguments],
             env=os.environ | {"PYTHONPATH": str(ROOT), "PYTEST_ADDOPTS": "-k nothing"} | driver,
             cwd=tmp_path,
-            stdout=subprocess.PIPE,
+            stdout=output,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             start_new_session=True,
@@ -118,6 +127,22 @@ def test_crashes_and_hangs_cost_one_case_each(run, tmp_path):
     assert list(cases_in(tmp_path)) == [FAILS]
 
 
+def test_a_driver_leaves_no_program_and_no_full_disk_behind(run, tmp_path):
+    run(*only("errors/accepts[clRetainKernel]", "errors/accepts[clRetainCommandQueue]"), *REPORTS, status=1)
+    assert [case["outcome"] for case in cases_in(tmp_path).values()] == ["failed", "crashed"]
+    command_line = Path("/proc", (tmp_path / "helper").read_text("utf-8").strip(), "cmdline")
+    with suppress(FileNotFoundError):
+        assert command_line.read_bytes() == b""  # as a zombie has
+
+
+def test_reports_survive_a_full_log_and_an_odd_baseline(start, tmp_path):
+    old = {"platform": None, "device": 1, "driver_version": None, "cases": []}
+    (tmp_path / "old.json").write_text(json.dumps({"format": 1, "runs": [old]}), "utf-8")
+    with open("/dev/full", "wb") as full:
+        assert start(*only(PASSES), "--compare", "old.json", *REPORTS, output=full).wait(120) == 0
+    assert list(cases_in(tmp_path)) == [PASSES]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "terminated"])
 def test_interrupt_still_writes_the_reports(start, tmp_path, number):
     process = start(*only("errors/accepts[clFinish]", HANGS, PASSES), *REPORTS)
@@ -162,6 +187,7 @@ def test_workarounds_are_off_and_then_tried(run, tmp_path, device):
         (["--json", "out", "--html", "./out"], "a file of its own"),
         (["--compare", "pytest.ini"], "pytest.ini is not a conformance report"),
         (["--compare", "newer.json"], "has format 2"),
+        (["--compare", "newer.json", "--html", "newer.json"], "only --json may replace"),
         (["--compare", "absent.json"], "absent.json"),
     ],
 )

@@ -235,6 +235,11 @@ for forbidden, verb, map_flags in [
         refuses(names, cl.INVALID_OPERATION, flag_names(forbidden), **guarded)
         refuses(f"EnqueueMap{kind.title()}", cl.INVALID_OPERATION, f"{verb.lower()} {flag_names(forbidden)}",
                 map_flags=map_flags, **guarded)
+    names = f"Enqueue{verb}Buffer Enqueue{verb}BufferRect"
+    refuses(names, cl.INVALID_OPERATION, f"inherited {flag_names(forbidden)}",
+            buffer=lambda raw, flags=forbidden: raw.new_part(raw.new_buffer(flags), 0, SIZE))
+    refuses(names, cl.INVALID_OPERATION, f"sub-buffer with {flag_names(forbidden)}",
+            buffer=lambda raw, flags=forbidden: raw.new_part(raw.buffer, 0, SIZE, flags))
 refuses("EnqueueUnmapMemObject", cl.INVALID_VALUE, "never mapped", mapped_ptr="host")
 refuses("EnqueueUnmapMemObject", cl.INVALID_VALUE, "mapping of another buffer", memobj="other_buffer")
 each_of("EnqueueMigrateMemObjects", cl.INVALID_VALUE, num_mem_objects=0, mem_objects=None, flags=UNKNOWN_BIT)
@@ -322,7 +327,7 @@ refuses("SetKernelArg", cl.INVALID_ARG_VALUE, "NULL for an int", arg_value=None)
 refuses("SetKernelArg", cl.INVALID_ARG_VALUE, "value for local memory", arg_index=2)
 ON_IMAGES = dict(kernel="image_kernel", arg_size=POINTER)
 refuses("SetKernelArg", (cl.INVALID_MEM_OBJECT, cl.INVALID_ARG_VALUE), "NULL image", **ON_IMAGES, arg_index=0)
-refuses("SetKernelArg", (cl.INVALID_SAMPLER, cl.INVALID_ARG_VALUE), "NULL sampler", **ON_IMAGES, arg_index=2)
+refuses("SetKernelArg", cl.INVALID_SAMPLER, "NULL sampler", **ON_IMAGES, arg_index=2)
 refuses("SetKernelArg", cl.INVALID_ARG_SIZE, "2 bytes for a sampler", kernel="image_kernel", arg_index=2,
         arg_size=2, arg_value=lambda raw: handle(raw.sampler))
 for index, flags in enumerate([cl.MEM_WRITE_ONLY, cl.MEM_READ_ONLY]):

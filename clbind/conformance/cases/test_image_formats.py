@@ -33,11 +33,14 @@ def color_for(kind):
 
 
 def stored(order, kind, color):
-    """The channels that the specification's conversion gives, without the padding."""
+    """The channels before they are rounded, without the padding."""
     channels = np.array([color["rgba".index(letter)] for letter in ORDERS[order].rstrip("x")], "f8")
     if kind in PACKED:
-        return np.rint(channels * (2 ** np.array(PACKED[kind]) - 1))
-    return np.rint(channels * np.iinfo(NORMALIZED[kind]).max) if kind in NORMALIZED else channels
+        return channels.clip(0, 1) * (2 ** np.array(PACKED[kind]) - 1)
+    if kind in NORMALIZED:
+        limits = np.iinfo(NORMALIZED[kind])
+        return (channels * limits.max).clip(max(limits.min, -limits.max), limits.max)
+    return channels
 
 
 def unpacked(kind, words):
@@ -69,18 +72,33 @@ def test_required_formats_are_offered(ctx, shape):
         assert [" ".join(map(cl.enum2str, each)) for each in missing] == [], "the missing formats"
 
 
+def check_fill(ctx, queue, order, kind, color, slack):
+    image, data = ctx.image2d(cl.MEM_READ_WRITE, order, kind, 4, 2), bytearray()
+    queue.fill_image(image, *color, 0, 0, 0, 4, 2, 1)
+    queue.read_image(image, True, 0, 0, 0, 4, 2, 1, 0, 0, data)
+    expected = stored(order, kind, color)
+    found = unpacked(kind, np.frombuffer(data, DTYPES[kind]).reshape(8, -1))[:, : len(expected)]
+    if kind in (cl.SNORM_INT8, cl.SNORM_INT16):  # The two least codes both mean -1.
+        found = found.clip(-np.iinfo(found.dtype).max, None)
+    for pixel in found.tolist():
+        assert np.allclose(pixel, expected, rtol=0, atol=slack), (
+            f"{color} as {cl.enum2str(kind)}: expected {expected.round(2).tolist()} within {slack}, got {pixel}"
+        )
+
+
 def test_fill_converts_the_color(ctx, queue, order, kinds):
-    wrong = {}
     for kind in kinds:
-        image, color, data = ctx.image2d(cl.MEM_READ_WRITE, order, kind, 4, 2), color_for(kind), bytearray()
-        queue.fill_image(image, *color, 0, 0, 0, 4, 2, 1)
-        queue.read_image(image, True, 0, 0, 0, 4, 2, 1, 0, 0, data)
-        expected = stored(order, kind, color)
-        found = unpacked(kind, np.frombuffer(data, DTYPES[kind]).reshape(8, -1))[:, : len(expected)]
-        # The specification lets a normalized channel round either way.
-        if not np.allclose(found, expected, rtol=0, atol=kind in NORMALIZED or kind in PACKED):
-            wrong[cl.enum2str(kind)] = found[0].tolist(), expected.tolist()
-    assert not wrong
+        check_fill(ctx, queue, order, kind, color_for(kind), int(kind in NORMALIZED or kind in PACKED))
+
+
+@pytest.mark.spec("Conversion Rules")
+@pytest.mark.parametrize("kind", NORMALIZED, ids=cl.enum2str)
+def test_fill_rounds_and_saturates(ctx, device, queue, kind):
+    if (cl.RGBA, kind) not in ctx.supported_image_formats(cl.MEM_READ_WRITE, cl.MEM_OBJECT_IMAGE2D):
+        pytest.skip("the device lacks the format")
+    slack = 0.6 if device.profile == "FULL_PROFILE" else 1
+    for color in [*np.linspace(-1, 1, 24).round(3).reshape(-1, 4).tolist(), [1.01, -1.5, 300, -300]]:
+        check_fill(ctx, queue, cl.RGBA, kind, color, slack)
 
 
 def test_written_bytes_come_back(ctx, queue, order, kinds):

@@ -64,6 +64,9 @@ def adder(raw, amount):
         pytest.param([7], None, [5], id="drivers_groups"),
         pytest.param([4, 3], [2, 1], [5, 7], id="2D_offset"),
         pytest.param([4, 6, 4], [2, 3, 2], [1, 2, 3], id="3D_offset"),
+        pytest.param([4, 6, 4], [2, 3, 2], None, id="3D"),
+        pytest.param([3, 2], None, [4, 9], id="2D_drivers_groups"),
+        pytest.param([3, 2, 2], None, [4, 9, 6], id="3D_drivers_groups"),
     ],
 )
 def test_work_items_see_their_range(raw, program, size, group, offset):
@@ -145,6 +148,22 @@ def test_values_of_every_size_arrive(raw, program):
     raw.wait(launch(raw, raw.new_kernel("echo", handle(out), *values, program=program), [1], [1]))
     for name, value, slot in zip(TYPES, values, raw.download(out).reshape(-1, 128), strict=True):
         same(slot[: value.size], value, f"bytes of the {name}")
+
+
+@ARGUMENTS
+def test_many_structures_of_odd_sizes_arrive(raw):
+    """Together they nearly fill the least room that the full profile has for arguments."""
+    if raw.about.max_parameter_size < 1024:
+        pytest.skip("the device has little room for arguments")
+    sizes = [1, 3, 7, 33, 259, 401] + [4] * 34
+    types = "".join(f"typedef struct {{ uchar bytes[{n}]; }} of_{n};" for n in set(sizes))
+    parameters = ", ".join(f"of_{n} a{i}" for i, n in enumerate(sizes))
+    body = "".join(f"*(global of_{n} *)out = a{i}; out += {n};" for i, n in enumerate(sizes))
+    program = raw.built(f"{types} kernel void echo(global uchar *out, {parameters}) {{ {body} }}")
+    out, data = raw.upload(np.zeros(sum(sizes), "u1")), noise(sum(sizes)) | 1
+    values = np.split(data, np.cumsum(sizes)[:-1])
+    raw.wait(launch(raw, raw.new_kernel("echo", handle(out), *values, program=program), [1], [1]))
+    same(raw.download(out), data, "bytes")
 
 
 @ARGUMENTS

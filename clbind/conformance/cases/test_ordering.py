@@ -59,6 +59,22 @@ def test_command_waits_for_each_event_of_its_list(raw, name):
 
 
 @each_command
+def test_command_waits_for_the_end_of_a_long_list(raw, name):
+    done = [raw.gate(raw.context) for _ in range(99)]
+    for gate in done:
+        raw.open(gate)
+    raw.wait(raw.enqueue(*command(raw, name), wait=done))
+    check_held(raw, raw.queue, raw.enqueue(*command(raw, name), wait=[*done, raw.user_event]), raw.user_event)
+
+
+@each_command
+def test_command_without_an_event_waits_out_of_order(raw, name):
+    queue = raw.new_queue(OUT_OF_ORDER)
+    getattr(raw, name)(*command(raw, name, command_queue=queue)[1:], 1, [raw.user_event], None)
+    check_blocks(raw, raw.user_event, raw.clFinish, queue)
+
+
+@each_command
 def test_command_keeps_its_place_in_the_queue(raw, name):
     raw.wait(raw.enqueue(*command(raw, name)))
     arguments = command(raw, name)
@@ -80,14 +96,6 @@ def test_command_waits_for_one_of_another_queue(raw, order):
         pytest.skip("the driver blocks in clFlush")
     check_held(raw, second, copied, raw.user_event)
     same(raw.download(target), np.full(SIZE, 7))
-
-
-def test_long_wait_list(raw):
-    gates = [raw.gate(raw.context) for _ in range(100)]
-    event = fill(raw, raw.queue, wait=gates)
-    for gate in gates[:-1]:
-        raw.open(gate)
-    check_held(raw, raw.queue, event, gates[-1])
 
 
 @either_order
@@ -126,6 +134,16 @@ def test_barrier_holds_later_commands_out_of_order(raw, name, listed):
     raw.enqueue(BARRIER, queue, wait=[raw.user_event] * listed)
     later = raw.enqueue(*command(raw, name, command_queue=queue), wait=[done])
     check_held(raw, queue, later, raw.user_event)
+
+
+@MARKERS
+@pytest.mark.parametrize("listed", [False, True], ids=["earlier_command", "wait_list"])
+def test_barrier_without_an_event_holds_later_commands(raw, listed):
+    queue = raw.new_queue(OUT_OF_ORDER)
+    if not listed:
+        fill(raw, queue, wait=[raw.user_event])
+    raw.clEnqueueBarrierWithWaitList(queue, int(listed), [raw.user_event] if listed else None, None)
+    check_held(raw, queue, fill(raw, queue), raw.user_event)
 
 
 @MARKERS

@@ -9,7 +9,7 @@ import pytest
 import clbind as cl
 
 from ..._lowlevel import ffi
-from .calls import SECTIONS, about, resolve, with_images
+from .calls import SECTIONS, about, command, resolve, with_images
 from .common import ADD, RGBA8, same
 from .raw import code_name
 from .scene import DEPTH, HEIGHT, POINTER, SIZE, SOURCE, WIDTH
@@ -181,6 +181,21 @@ def test_used_host_memory_is_reported(raw, part):
         "clGetMemObjectInfo", raw.new_part(buffer, origin, 4) if part else buffer, cl.MEM_HOST_PTR
     )
     assert address - host.ctypes.data == origin, "its distance from host_ptr"
+
+
+@pytest.mark.spec("Memory Object Queries")
+@pytest.mark.parametrize("kind", ["buffer", "sub_buffer", "image"])
+def test_map_count(raw, kind):
+    memory, addresses, counts = getattr(raw, kind), [], []
+    for verb in "map", "map", "map", "unmap", "unmap", "unmap":
+        if verb == "unmap":
+            raw.run("clEnqueueUnmapMemObject", raw.queue, memory, addresses.pop())
+        elif kind == "image":
+            addresses.append(raw.run(*command(raw, "clEnqueueMapImage", origin=[len(counts), 0, 0])))
+        else:
+            addresses.append(raw.run(*command(raw, "clEnqueueMapBuffer", buffer=memory, offset=len(counts))))
+        counts.append(raw.number("clGetMemObjectInfo", memory, cl.MEM_MAP_COUNT))
+    assert counts == [1, 2, 3, 2, 1, 0], "after each of three maps and three unmaps"
 
 
 @pytest.mark.parametrize(

@@ -3,61 +3,26 @@
 What is moved is odd and what lies around it is even, so one byte too few or too many always shows.
 """
 
-import math
-
 import numpy as np
 import pytest
 
 import clbind as cl
 
 from ..._lowlevel import ffi
-from .common import COPY, aligned, box, noise, same
+from .common import COPY, aligned, box, same
+from .memory import GUARD, HOMES, even, odd, patched, stored, view
 from .scene import image_format, image_shape
 
 pytestmark = pytest.mark.spec("Reading, Writing and Copying Buffer Objects")
-GUARD = 160
 MIB = 1 << 20
 # Sizes, each with an offset. Drivers have special paths for aligned ones and for large ones.
 SMALL = [(1, 0), (1, 7), (3, 1), (17, 4), (255, 1), (256, 128), (4096, 0), (4097, 3), (65537, 64), (MIB, 0)]
 LARGE = [(MIB + 3, 5), (16 * MIB + 5, 1), (32 * MIB, 0), (128 * MIB + 1, 3), (4097, 16 * MIB + 7)]
-HOMES = {"ALLOC_HOST_PTR": COPY | cl.MEM_ALLOC_HOST_PTR, "USE_HOST_PTR": cl.MEM_USE_HOST_PTR}
-_NOISE = noise(100_003)  # of a prime length, so that no misplaced block matches
 placements = pytest.mark.parametrize(
     ("size", "offset", "home"),
     [pytest.param(size, offset, "", id=f"{size}@{offset}") for size, offset in SMALL + LARGE]
     + [pytest.param(4097, 3, home, id=home) for home in [*HOMES, "sub_buffer"]],
 )
-
-
-def odd(*shape):
-    return np.resize(_NOISE | 1, shape)
-
-
-def even(*shape):
-    return np.resize(_NOISE[::-1] & 0xFE, shape)
-
-
-def stored(raw, data, home=""):
-    """A buffer that holds the data."""
-    if data.nbytes > min(raw.about.max_mem_alloc_size, raw.about.global_mem_size // 4):
-        pytest.skip("the device has too little memory")
-    if home == "sub_buffer":
-        return raw.new_part(raw.upload(np.append(even(raw.alignment), data)), raw.alignment, data.size)
-    return raw.upload(aligned(data), HOMES[home]) if home else raw.upload(data)
-
-
-def view(address, *shape, strides=None):
-    size = (
-        1 + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-        if strides
-        else math.prod(shape)
-    )
-    return np.ndarray(shape, "u1", ffi.buffer(ffi.cast("char *", address), size), strides=strides)
-
-
-def patched(model, offset, patch):
-    model[offset : offset + patch.size] = patch
-    return model
 
 
 @placements
@@ -268,6 +233,17 @@ def test_large_image(raw, region, verb):
     found = np.zeros_like(model)
     raw.run("clEnqueueReadImage", raw.queue, target, False, [0, 0, 0], lengths, 0, 0, found)
     model[box(there, region)] = patch
+    same(found, model, "bytes")
+
+
+@pytest.mark.spec("Reading, Writing and Copying Image Objects")
+def test_slice_pitch_separates_the_images_of_a_1d_array(raw):
+    raw.need_images()
+    shape = image_shape(cl.MEM_OBJECT_IMAGE1D_ARRAY, 2, 0, array_size=3)
+    image = raw.clCreateImage(raw.context, COPY, image_format(), shape, data := odd(3, 8))
+    model, found = even(3, 24), even(3, 24)
+    raw.run("clEnqueueReadImage", raw.queue, image, True, [0, 0, 0], [2, 3, 1], 0, 24, found)
+    model[:, :8] = data
     same(found, model, "bytes")
 
 
