@@ -16,7 +16,7 @@ from typing import Any
 
 from . import worker
 from .catalogue import Case, chosen, files_for
-from .results import Result, Run, UsageError
+from .results import Result, Run, UsageError, feature_of
 
 START_SECONDS = 60  # to load Python, the cases and the driver, which a short timeout must not cut off
 _LAST_WORDS = 2000  # bytes of a lost child's output
@@ -125,12 +125,16 @@ class Supervisor:
     def __init__(self, index: str, workarounds: bool, timeout: float) -> None:
         self._arguments, self._timeout = (index, workarounds), timeout
         self._child: _Child | None = None
+        self._may_be_damaged = False  # whether a valid call has gone wrong in this child
 
     def run(self, case: Case) -> Result:
-        has_history = self._child is not None
+        """A case is not blamed for a heap that another overran, or for a kernel built along with its own."""
+        others_count = self._child is not None and (case.is_batched or self._may_be_damaged)
         result = self._run_once(case)
-        if has_history and case.is_batched and result.outcome in ("crashed", "hung"):
-            return self._run_once(case)  # A new process builds this case's kernel alone.
+        if others_count and result.outcome in ("crashed", "hung"):
+            result = self._run_once(case)  # in a new process
+        if self._child and result.is_fault and feature_of(case.name) != "errors":
+            self._may_be_damaged = True
         return result
 
     def _run_once(self, case: Case) -> Result:
@@ -151,4 +155,4 @@ class Supervisor:
     def close(self) -> None:
         if self._child:
             self._child.close()
-            self._child = None
+            self._child, self._may_be_damaged = None, False

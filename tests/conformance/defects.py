@@ -172,6 +172,9 @@ plant("structure cut at 128 bytes", "SetKernelArg", "launches/many_structures",
       "if (size > 128 && value) value = memcpy(calloc(size, 1), value, 128)")
 plant("offset needs a local size", "EnqueueNDRangeKernel", "launches/work_items_see*3D_drivers",
       "if (!local_size) offset = NULL")
+plant("times start with the command", "GetEventProfilingInfo", "events/waiting_shows",
+      "if (name < CL_PROFILING_COMMAND_START) name = CL_PROFILING_COMMAND_START")
+plant("event retained twice", "RetainEvent", "queries/reference_count_of", "REAL(clRetainEvent)(event)")
 
 # Built-in functions
 redefine("round goes to even", "math/*[round-float", "round(x)", "rint(x)")

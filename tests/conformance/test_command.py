@@ -31,7 +31,8 @@ TROUBLES = [
     Defect("", "clRetainKernel", "", 'system("sleep 100 & echo $! >helper"); abort()'),
     Defect("", "clRetainCommandQueue", "", LOUD),
     Defect("", "clGetDeviceInfo", "", "if (name == CL_DRIVER_VERSION) return CL_INVALID_VALUE"),
-    Defect("", "clRetainEvent", "", "return CL_INVALID_VALUE"),
+    Defect("", "clRetainEvent", "", 'setenv("DAMAGED", "", 1); return CL_INVALID_VALUE'),
+    Defect("", "clEnqueueReadBuffer", "", 'if (getenv("DAMAGED")) abort()'),
     Defect(
         "",
         "clGetDeviceInfo",
@@ -133,6 +134,11 @@ def test_a_driver_leaves_no_program_and_no_full_disk_behind(run, tmp_path):
     command_line = Path("/proc", (tmp_path / "helper").read_text("utf-8").strip(), "cmdline")
     with suppress(FileNotFoundError):
         assert command_line.read_bytes() == b""  # as a zombie has
+
+
+def test_a_case_is_not_blamed_for_the_damage_of_another(run, tmp_path):
+    run(*only("queries/reference_count[user_event]", "transfers/read[1@0]"), *REPORTS, status=1)
+    assert [case["outcome"] for case in cases_in(tmp_path).values()] == ["failed", "passed"]
 
 
 def test_reports_survive_a_full_log_and_an_odd_baseline(start, tmp_path):

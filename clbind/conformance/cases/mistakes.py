@@ -11,7 +11,7 @@ import pytest
 import clbind as cl
 
 from .calls import CALLS, COMMANDS, ON_PLATFORM, divisible_device, resolve
-from .common import ADD
+from .common import ADD, SHAPES
 from .scene import DEPTH, HEIGHT, POINTER, SIZE, WIDTH, handle, image_format, image_shape
 
 MISTAKES = []  # of (entry point, label, permitted codes, changes)
@@ -259,7 +259,14 @@ for names, origins in {
             refuses(names, cl.INVALID_VALUE, **{key: origin})
         refuses(names, cl.INVALID_VALUE, f"{key} behind a volume",
                 **{key: [0, 0, DEPTH], key.replace("origin", "image"): "volume"})
-refuses("EnqueueReadImage EnqueueWriteImage", cl.INVALID_VALUE, "slice pitch in 2D", slice_pitch=64)
+IMAGE_TRANSFERS = "EnqueueReadImage EnqueueWriteImage"
+for shape in (each for each in SHAPES.values() if each.kind not in (cl.Image1DBuffer, cl.Image2D)):
+    sizes = dict(zip(("width", "height", "depth", "array_size"), shape.sizes, strict=True))
+    for axis, name in enumerate("xyz"):
+        refuses(IMAGE_TRANSFERS, cl.INVALID_VALUE, f"past {shape.kind.__name__} in {name}",
+                image=lambda raw, a=shape.type, b=sizes: raw.new_image(shape=image_shape(a, **b)),
+                origin=[shape.lengths[axis] * (each == axis) for each in range(3)], region=[1, 1, 1])
+refuses(IMAGE_TRANSFERS, cl.INVALID_VALUE, "slice pitch in 2D", slice_pitch=64)
 refuses("EnqueueCopyImage", cl.MEM_COPY_OVERLAP, "overlap", dst_image="image", dst_origin=[1, 1, 0])
 refuses("EnqueueCopyImage", cl.IMAGE_FORMAT_MISMATCH, "two formats",
         dst_image=lambda raw: raw.new_image(layout=image_format(kind=cl.UNORM_INT8)))
@@ -351,6 +358,12 @@ refuses(RANGE, cl.INVALID_GLOBAL_OFFSET, "end wraps", global_work_offset=[LARGES
 refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "uneven groups", global_work_size=[3], local_work_size=[2])
 refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "uneven in y", work_dim=2, global_work_size=[2, 3],
         local_work_size=[1, 2])
+refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "uneven in z", work_dim=3, global_work_size=[2, 2, 3],
+        local_work_size=[1, 1, 2])
+for axis, size in ("y", [2, 2, 1]), ("z", [2, 1, 2]):
+    refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, f"not the required size in {axis}", work_dim=3,
+            global_work_size=size, local_work_size=size,
+            kernel=lambda raw: raw.new_kernel("paired", np.int32(0)))
 TOO_MANY = only(lambda raw: np.prod(raw.about.max_work_item_sizes[:2]) > raw.about.max_work_group_size,
                 "all sizes within the axes' limits fit", lambda raw: raw.about.max_work_item_sizes[:2])
 refuses(RANGE, cl.INVALID_WORK_GROUP_SIZE, "group too large", work_dim=2, global_work_size=TOO_MANY,

@@ -54,6 +54,17 @@ def test_command_calls_back(raw, name):
     assert calls.heard() == [(event, cl.COMPLETE, TOKEN)]
 
 
+@pytest.mark.parametrize(
+    "name", ["clEnqueueReadBuffer", "clEnqueueNDRangeKernel", "clEnqueueMarkerWithWaitList"]
+)
+def test_command_calls_back_once_for_each_status(raw, name):
+    event = raw.enqueue(*command(raw, name), wait=[raw.user_event])
+    listeners = [listen(raw, event, status) for status in ("RUNNING", "COMPLETE")]
+    raw.open(raw.user_event)
+    raw.clFinish(raw.queue)
+    assert [calls.heard()[0][0] for calls in listeners] == [event] * 2
+
+
 @statuses
 @pytest.mark.parametrize("late", [False, True], ids=["set_before", "set_after"])
 @pytest.mark.parametrize("checked", ["event_and_user_data", "status"])

@@ -126,6 +126,17 @@ def test_commands_of_one_queue_follow_each_other(raw, profiled):
 
 
 @PROFILING
+@pytest.mark.parametrize("name", ["clEnqueueReadBuffer", "clEnqueueCopyBuffer", "clEnqueueNDRangeKernel"])
+def test_waiting_shows_before_the_start(raw, profiled, name):
+    event = raw.enqueue(*command(raw, name, command_queue=profiled), wait=[raw.user_event])
+    time.sleep(0.05)
+    raw.open(raw.user_event)
+    raw.wait(event)
+    queued, _, start, _ = times_of(raw, event)
+    assert start - queued >= 40_000_000, "the nanoseconds before the start, of a command held for 50 ms"
+
+
+@PROFILING
 def test_times_are_nanoseconds(raw, profiled):
     """The host's clock brackets the time from one command to another."""
     clock, events = [], []

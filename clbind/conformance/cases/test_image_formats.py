@@ -80,9 +80,10 @@ def check_fill(ctx, queue, order, kind, color, slack):
     found = unpacked(kind, np.frombuffer(data, DTYPES[kind]).reshape(8, -1))[:, : len(expected)]
     if kind in (cl.SNORM_INT8, cl.SNORM_INT16):  # The two least codes both mean -1.
         found = found.clip(-np.iinfo(found.dtype).max, None)
+    wanted = f"{expected.round(2).tolist()} within {slack}"
     for pixel in found.tolist():
         assert np.allclose(pixel, expected, rtol=0, atol=slack), (
-            f"{color} as {cl.enum2str(kind)}: expected {expected.round(2).tolist()} within {slack}, got {pixel}"
+            f"{color} as {cl.enum2str(kind)}: expected {wanted}, got {pixel}"
         )
 
 

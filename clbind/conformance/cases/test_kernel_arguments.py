@@ -35,6 +35,14 @@ def test_argument_info(build):
     assert {kernel.arg_access_qualifier(index) for index in range(5)} == {cl.KERNEL_ARG_ACCESS_NONE}
 
 
+def test_type_names_are_spelt_as_specified(build):
+    names = {"unsigned char": "uchar", "unsigned int": "uint", "float4": "float4", "pair": "pair"}
+    names |= {"global unsigned short *": "ushort*", "local int2 *": "int2*", "global pair *": "pair*"}
+    parameters = ", ".join(f"{each} a{index}" for index, each in enumerate(names))
+    kernel = build(f"typedef struct {{ int a, b; }} pair; kernel void k({parameters}) {{}}").kernel("k")
+    assert list(map(kernel.arg_type_name, range(len(names)))) == list(names.values())
+
+
 def test_argument_info_of_images(images, build):
     kernel = build("kernel void k(read_only image3d_t a, write_only image2d_t b, sampler_t c) {}").kernel("k")
     assert [(kernel.arg_type_name(index), kernel.arg_access_qualifier(index)) for index in range(3)] == [

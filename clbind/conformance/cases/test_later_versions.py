@@ -7,7 +7,7 @@ import pytest
 
 import clbind as cl
 
-from .common import ADD, COPY, RGBA8, download, eventually, noise, upload
+from .common import ADD, COPY, RGBA8, download, eventually, noise, same, upload
 from .newer import need, need_version, newest_c, version_of
 
 pytestmark = pytest.mark.spec("Querying Devices")
@@ -199,7 +199,7 @@ def test_srgb_pixels_are_read_as_linear(queue, build, images, order, red):
 def test_depth_pixels_are_read_as_one_number(queue, build, images, kind):
     pixels = np.float32([0, 0.2]) if kind == "FLOAT" else np.uint16([0, 13107])
     found = read_second_pixel(queue, build, (cl.DEPTH, getattr(cl, kind)), pixels, "image2d_depth_t", "")
-    assert math.isclose(found, 0.2, rel_tol=1e-6)
+    assert math.isclose(found, 0.2, rel_tol=1e-6), f"expected 0.2, got {found}"
 
 
 @pytest.mark.spec("Querying List of Supported Image Formats")
@@ -218,4 +218,4 @@ def test_a_2d_image_can_lie_in_a_buffer(ctx, device, queue, images):
         np.empty((3, 5, 4), "u1"),
     )
     queue.read_image(image, True, 0, 0, 0, 5, 3, 1, 0, 0, found)
-    assert np.array_equal(found, pixels[:, :5])
+    same(found, pixels[:, :5])

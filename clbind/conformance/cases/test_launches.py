@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from .common import noise, same
+from .common import ADD, noise, same
 from .scene import POINTER, handle
 
 pytestmark = pytest.mark.spec("Executing Kernels")
@@ -220,6 +220,23 @@ def test_released_kernel_still_runs(raw):
     raw.clReleaseKernel(kernel)
     raw.wait(event)
     same(raw.download(data, "i4"), [3] * 8)
+
+
+@pytest.mark.spec("Retaining and Releasing Program Objects")
+def test_kernel_keeps_its_program(raw):
+    program, data = raw.built(ADD), raw.upload(np.zeros(8, "i4"))
+    kernel = raw.new_kernel("add", handle(data), np.int32(3), program=program)
+    raw.clReleaseProgram(program)
+    raw.wait(launch(raw, kernel, [8]))
+    same(raw.download(data, "i4"), [3] * 8)
+
+
+def test_no_launch_of_many_is_lost(raw):
+    data, kernel = adder(raw, 1)
+    for _ in range(1500):
+        raw.clEnqueueNDRangeKernel(raw.queue, kernel, 1, None, [8], None, 0, None, None)
+    raw.clFinish(raw.queue)
+    same(raw.download(data, "i4"), [1500] * 8)
 
 
 @pytest.mark.spec("printf")

@@ -161,6 +161,14 @@ def test_blocking_command_returns_only_at_its_end(raw, name):
     check_blocks(raw, raw.user_event, getattr(raw, name), *arguments_of(raw, name, changes))
 
 
+@pytest.mark.parametrize("name", [name for name in BLOCKING if "Write" not in name])
+def test_blocking_command_waits_for_earlier_ones(raw, name):
+    arguments_of(raw, name)
+    arguments = arguments_of(raw, name, {"blocking": True})
+    fill(raw, raw.queue, wait=[raw.user_event], buffer=raw.buffer)
+    check_blocks(raw, raw.user_event, getattr(raw, name), *arguments)
+
+
 @pytest.mark.parametrize("name", [name for name in BLOCKING if "Write" in name])
 def test_blocking_write_is_done_with_the_host_memory(raw, name):
     """It may return early, if it has taken the bytes."""

@@ -12,7 +12,7 @@ from ..._lowlevel import ffi
 from .calls import SECTIONS, about, command, resolve, with_images
 from .common import ADD, RGBA8, same
 from .raw import code_name
-from .scene import DEPTH, HEIGHT, POINTER, SIZE, SOURCE, WIDTH
+from .scene import DEPTH, HEIGHT, POINTER, SIZE, SOURCE, WIDTH, image_format, image_shape
 
 QUERIES = []
 ANY = object()
@@ -39,14 +39,21 @@ def flagged_buffer(raw):
     return raw.clCreateBuffer(raw.context, cl.MEM_READ_ONLY | cl.MEM_HOST_WRITE_ONLY, 4097, None)
 
 
+def memory_with(raw, kind, flags):
+    host = raw.host if flags & cl.MEM_COPY_HOST_PTR else None
+    if kind == "buffer":
+        return raw.clCreateBuffer(raw.context, flags, SIZE, host)
+    raw.need_images()
+    return raw.clCreateImage(raw.context, flags, image_format(), image_shape(), host)
+
+
 def plain_sampler(raw):
     raw.need_images()
     return raw.clCreateSampler(raw.context, False, cl.ADDRESS_CLAMP_TO_EDGE, cl.FILTER_NEAREST)
 
 
-def listed_sampler(raw):
-    raw.need_images()
-    return raw.clCreateSamplerWithProperties(raw.context, SAMPLER_LIST)
+def listed_sampler(properties):
+    return with_images(lambda raw: raw.clCreateSamplerWithProperties(raw.context, properties))
 
 
 SAMPLER_LIST = [
@@ -103,6 +110,14 @@ answers("clGetMemObjectInfo", "sub_buffer", MEM_TYPE=("I", cl.MEM_OBJECT_BUFFER)
         MEM_CONTEXT=CONTEXT, MEM_ASSOCIATED_MEMOBJECT=("N", "whole"), MEM_OFFSET=("N", "alignment"))
 answers("clGetMemObjectInfo", lambda raw: raw.new_part(flagged_buffer(raw), 0, 4), label="inherited",
         MEM_FLAGS=("Q", cl.MEM_READ_ONLY | cl.MEM_HOST_WRITE_ONLY))
+for flags in ("READ_WRITE ALLOC_HOST_PTR", "WRITE_ONLY COPY_HOST_PTR HOST_READ_ONLY",
+              "READ_ONLY ALLOC_HOST_PTR COPY_HOST_PTR HOST_NO_ACCESS"):
+    for kind in "buffer", "image":
+        bits = sum(getattr(cl, f"MEM_{each}") for each in flags.split())
+        answers("clGetMemObjectInfo", lambda raw, kind=kind, bits=bits: memory_with(raw, kind, bits),
+                label=f"{kind}_{flags.replace(' ', '+')}", MEM_FLAGS=("Q", bits), MEM_HOST_PTR=NOTHING)
+answers("clGetMemObjectInfo", lambda raw: raw.new_part(raw.buffer, 0, 4, cl.MEM_READ_ONLY), label="narrowed",
+        MEM_FLAGS=("Q", cl.MEM_READ_ONLY | cl.MEM_USE_HOST_PTR))
 answers("clGetMemObjectInfo", "image", MEM_TYPE=("I", cl.MEM_OBJECT_IMAGE2D), MEM_CONTEXT=CONTEXT)
 answers("clGetMemObjectInfo", "buffer_image", MEM_ASSOCIATED_MEMOBJECT=("N", "buffer"))
 answers("clGetImageInfo", "volume", IMAGE_FORMAT=("2I", list(RGBA8)), IMAGE_ELEMENT_SIZE=("N", 4),
@@ -116,7 +131,10 @@ answers("clGetPipeInfo", "pipe", PIPE_PACKET_SIZE=("I", 4), PIPE_MAX_PACKETS=("I
 for label, sampler, normalized, addressing, filtering in [
     ("sampler", "sampler", 1, cl.ADDRESS_REPEAT, cl.FILTER_LINEAR),
     ("plain_sampler", plain_sampler, 0, cl.ADDRESS_CLAMP_TO_EDGE, cl.FILTER_NEAREST),
-    ("listed_sampler", listed_sampler, 1, cl.ADDRESS_MIRRORED_REPEAT, cl.FILTER_LINEAR),
+    ("listed_sampler", listed_sampler(SAMPLER_LIST), 1, cl.ADDRESS_MIRRORED_REPEAT, cl.FILTER_LINEAR),
+    ("default_sampler", listed_sampler([0]), 1, cl.ADDRESS_CLAMP, cl.FILTER_NEAREST),
+    ("unnormalized_sampler", listed_sampler([cl.SAMPLER_NORMALIZED_COORDS, 0, 0]), 0, cl.ADDRESS_CLAMP,
+     cl.FILTER_NEAREST),
 ]:
     answers("clGetSamplerInfo", sampler, label=label, SAMPLER_CONTEXT=CONTEXT,
             SAMPLER_NORMALIZED_COORDS=("I", normalized), SAMPLER_ADDRESSING_MODE=("I", addressing),
@@ -229,6 +247,7 @@ COUNTED = {
     "program": ("Program", "PROGRAM", lambda raw: raw.new_program(ADD)),
     "kernel": ("Kernel", "KERNEL", lambda raw: raw.new_kernel("add")),
     "user_event": ("Event", "EVENT", "user_event"),
+    "pipe": ("MemObject", "MEM", "pipe"),
 }
 
 
@@ -246,3 +265,19 @@ def test_reference_count(raw, kind, prefix, make):
             getattr(raw, f"cl{verb}{kind}")(made)
         counts.append(raw.number(f"clGet{kind}Info", made, getattr(cl, f"{prefix}_REFERENCE_COUNT")))
     assert counts == [1, 2, 3, 2, 1], "when new, after two retains and after two releases"
+
+
+@pytest.mark.spec("Event Objects")
+def test_reference_count_of_a_commands_event(raw):
+    """The driver has references of its own, which it may drop at any time."""
+    event = raw.event
+
+    def count_after(function):
+        function(event)
+        return raw.number("clGetEventInfo", event, cl.EVENT_REFERENCE_COUNT)
+
+    for _ in range(5):
+        steps = np.diff(list(map(count_after, [raw.clRetainEvent] * 2 + [raw.clReleaseEvent] * 2))).tolist()
+        if steps == [1, -1, -1]:
+            break
+    assert steps == [1, -1, -1], "the changes by a retain and two releases"

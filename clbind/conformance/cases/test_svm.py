@@ -5,7 +5,7 @@ import pytest
 
 import clbind as cl
 
-from .common import ADD, download, eventually, noise, upload
+from .common import ADD, download, eventually, noise, same, upload
 from .newer import need, need_version, newest_c
 
 pytestmark = pytest.mark.spec("Shared Virtual Memory")
@@ -53,7 +53,7 @@ def test_allocation_is_aligned(ctx, grain, alignment):
 def test_copy_from_the_host_across_and_back(ctx, queue, grain, size):
     source, target = holding(queue, data := noise(size), grain), ctx.svm(size, "u1", grain)
     copied = queue.copy_svm(source, target)
-    assert np.array_equal(contents(queue, target), data)
+    same(contents(queue, target), data)
     assert copied.command_type == cl.COMMAND_SVM_MEMCPY
 
 
@@ -61,7 +61,7 @@ def test_copy_between_parts_of_one_allocation(queue, grain):
     memory = holding(queue, data := noise(100), grain)
     queue.copy_svm(memory[3:40], memory[51:88])
     data[51:88] = data[3:40]
-    assert np.array_equal(contents(queue, memory), data)
+    same(contents(queue, memory), data)
 
 
 @pytest.mark.parametrize("length", [1, 2, 4, 8, 16, 32, 64, 128])
@@ -69,7 +69,7 @@ def test_fill_leaves_its_neighbours(queue, grain, length):
     memory, pattern = holding(queue, data := noise(1024), grain), noise(length, seed=1)
     filled = queue.fill_svm(memory[128:640], pattern.tobytes())
     data[128:640] = np.tile(pattern, 512 // length)
-    assert np.array_equal(contents(queue, memory), data)
+    same(contents(queue, memory), data)
     assert filled.command_type == cl.COMMAND_SVM_MEMFILL
 
 
@@ -116,7 +116,7 @@ def test_migration_keeps_the_contents(device, queue, grain, flags):
     need_version(device, 2, 1)
     memory = holding(queue, data := noise(4096), grain)
     queue.migrate_svm([memory[:100], memory[2048:]], flags).wait()
-    assert np.array_equal(contents(queue, memory), data)
+    same(contents(queue, memory), data)
 
 
 def test_fine_memory_needs_no_mapping(ctx, device, queue, build):

@@ -6,6 +6,7 @@ and what lies around it is even.
 
 import math
 import random
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import pytest
 import clbind as cl
 
 from ..._lowlevel import ffi
-from .common import COPY, SHAPES, box, same
+from .common import COPY, RGBA8, SHAPES, aligned, box, same
 from .memory import GUARD, HOMES, even, odd, patched, stored, view
 from .scene import image_format, image_shape
 
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.spec("Reading, Writing and Copying Buffer Objects")
 IMAGES = pytest.mark.spec("Reading, Writing and Copying Image Objects")
 KINDS = {kind.__name__: shape for kind, shape in SHAPES.items() if kind is not cl.Image1DBuffer}
 CHANNELS = {cl.UNSIGNED_INT8: "u1", cl.UNSIGNED_INT16: "u2", cl.UNSIGNED_INT32: "u4"}
+ORDERS = {cl.R: 1, cl.RG: 2, cl.RGBA: 4}
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -56,14 +58,16 @@ def _is_plain(value):
     return isinstance(value, int) and value < 1 << 22
 
 
+def drawn_range(dice, verb):
+    """The size of a pattern, and a size and two offsets that are multiples of it."""
+    unit, most = (1 << dice.randrange(8), 3000) if verb == "fill" else (1, 300_000)
+    return unit, unit * dice.up_to(most), unit * dice.offset(5000), unit * dice.offset(5000)
+
+
 @pytest.mark.parametrize("verb", ["read", "write", "copy", "fill", "map"])
 def test_buffer(raw, verb):
     for dice in rounds(60):
-        unit = 1 << dice.randrange(8) if verb == "fill" else 1
-        size, here, there = (
-            unit * dice.up_to(3000 if verb == "fill" else 300_000),
-            *(unit * dice.offset(5000) for _ in range(2)),
-        )
+        unit, size, here, there = drawn_range(dice, verb)
         data, model = odd(here + size + GUARD), even(there + size + GUARD)
         source, target = (
             stored(raw, each, dice.choice(["", *HOMES, "sub_buffer"])) for each in (data, model)
@@ -84,6 +88,30 @@ def test_buffer(raw, verb):
             view(address, size)[:] = patch
             run(raw, dice, "clEnqueueUnmapMemObject", target, address)
         same(found if verb == "read" else raw.download(target), patched(model, there, patch), what)
+
+
+@pytest.mark.spec("Shared Virtual Memory")
+@pytest.mark.parametrize("verb", ["read", "write", "copy", "fill"])
+def test_shared_virtual_memory(raw, verb):
+    for dice in rounds(40):
+        unit, size, here, there = drawn_range(dice, verb)
+        data, model = odd(here + size + GUARD), even(there + size + GUARD)
+        source, target = (raw.kept_svm(each.size) for each in (data, model))
+        for address, each in (source, data), (target, model):
+            raw.run("clEnqueueSVMMemcpy", raw.queue, True, address, each, each.size)
+        patch, found = data[here : here + size], model.copy()
+        if verb == "fill":
+            patch = np.resize(patch[:unit], size)
+            _, what = run(raw, dice, "clEnqueueSVMMemFill", target + there, patch, unit, size)
+        else:
+            ends = (
+                found[there:] if verb == "read" else target + there,
+                patch if verb == "write" else source + here,
+            )
+            _, what = run(raw, dice, "clEnqueueSVMMemcpy", dice.flip(), *ends, size)
+        if verb != "read":
+            raw.run("clEnqueueSVMMemcpy", raw.queue, True, found, target, found.size)
+        same(found, patched(model, there, patch), what)
 
 
 class Side(NamedTuple):
@@ -134,31 +162,74 @@ def drawn_region(dice, *kinds):
     ]
 
 
+class Layout(NamedTuple):
+    """An image format."""
+
+    order: int
+    channel: int
+
+    @classmethod
+    def drawn(cls, raw, dice, *kinds):
+        """One that the device has for each kind of image."""
+        raw.need_images()
+        choices = set(product(ORDERS, CHANNELS))
+        for kind in kinds:
+            offered = np.zeros((1024, 2), "u4")
+            raw.clGetSupportedImageFormats(
+                raw.context, cl.MEM_READ_WRITE, KINDS[kind].type, 1024, offered, None
+            )
+            choices &= set(map(tuple, offered[offered[:, 0] > 0].tolist()))
+        return cls(*dice.choice(sorted(choices or [RGBA8])))
+
+    @property
+    def pixel_size(self):
+        return ORDERS[self.order] * np.dtype(CHANNELS[self.channel]).itemsize
+
+
+def shape_of(kind, lengths, **fields):
+    names = compress(["width", "height", "depth", "array_size"], KINDS[kind].sizes)
+    return image_shape(KINDS[kind].type, **{"height": 0} | dict(zip(names, lengths, strict=False)), **fields)
+
+
+def pixels_of(raw, image, lengths, unit):
+    found = np.zeros((*lengths[::-1], unit), "u1")
+    raw.run("clEnqueueReadImage", raw.queue, image, True, [0, 0, 0], lengths, 0, 0, found)
+    return found
+
+
+@pytest.mark.spec("Creating Image Objects")
+@each_kind
+@pytest.mark.parametrize("home", ["COPY_HOST_PTR", *HOMES])
+def test_image_from_host_memory(raw, kind, home):
+    for dice in rounds(15):
+        lengths, layout = drawn_region(dice, kind), Layout.drawn(raw, dice, kind)
+        lengths[2] += kind == "Image3D"
+        flags, unit = HOMES.get(home, COPY), layout.pixel_size
+        extent, has_slices = [lengths[0] * unit, *lengths[1:]], KINDS[kind].lengths[2] > 1
+        host = Side.drawn(dice, extent, lambda size: aligned(odd(size)), unit, has_slices=has_slices)
+        shape = shape_of(kind, lengths, row_pitch=host.pitches[0], slice_pitch=host.pitches[1])
+        image = raw.clCreateImage(raw.context, flags, image_format(*layout), shape, host.bytes)
+        what = f"bytes of an image of {lengths} pixels of {unit} bytes with the pitches {host.pitches}"
+        same(pixels_of(raw, image, lengths, unit).reshape(extent[::-1]), host.rectangle, what)
+
+
 class Picture:
     """An image with a margin round a region, and a model of it whose axes are z, y, x and the byte."""
 
-    def __init__(self, raw, dice, kind, channel, region, make):
-        raw.need_images()
+    def __init__(self, raw, dice, kind, layout, region, make):
         self._raw, shape = raw, KINDS[kind]
         self.origin, behind = ([dice.offset(3) * (n > 1) for n in shape.lengths] for _ in range(2))
         self.lengths = np.sum([self.origin, region, behind], axis=0).tolist()
-        if kind == "Image3D":  # OpenCL 1.1 has none of depth 1.
-            self.lengths[2] += 1
-        fields = [
-            field
-            for field, n in zip(("width", "height", "depth", "array_size"), shape.sizes, strict=True)
-            if n
-        ]
-        description = image_shape(shape.type, **{"height": 0} | dict(zip(fields, self.lengths, strict=False)))
-        self.model = make(*self.lengths[::-1], 4 * np.dtype(CHANNELS[channel]).itemsize)
+        self.lengths[2] += kind == "Image3D"  # Some drivers want more than one slice.
+        description = shape_of(kind, self.lengths)
+        self.model = make(*self.lengths[::-1], layout.pixel_size)
         self.part = self.model[box(self.origin, region)]
-        self.image = raw.clCreateImage(raw.context, COPY, image_format(kind=channel), description, self.model)
+        self.image = raw.clCreateImage(raw.context, COPY, image_format(*layout), description, self.model)
 
     def check(self, patch, what):
         """The image must hold the patch in its region, and be as it was elsewhere."""
-        self.part[:], found, raw = patch, np.zeros_like(self.model), self._raw
-        raw.run("clEnqueueReadImage", raw.queue, self.image, True, [0, 0, 0], self.lengths, 0, 0, found)
-        same(found, self.model, what)
+        self.part[:] = patch
+        same(pixels_of(self._raw, self.image, self.lengths, self.model.shape[3]), self.model, what)
 
 
 @IMAGES
@@ -167,7 +238,7 @@ class Picture:
 def test_image_and_host(raw, kind, verb):
     for dice in rounds(25):
         region, makers = drawn_region(dice, kind), (odd, even) if verb == "read" else (even, odd)
-        picture = Picture(raw, dice, kind, dice.choice(list(CHANNELS)), region, makers[0])
+        picture = Picture(raw, dice, kind, Layout.drawn(raw, dice, kind), region, makers[0])
         depth, height, width, unit = picture.part.shape
         has_slices = KINDS[kind].lengths[2] > 1
         host = Side.drawn(dice, [width * unit, height, depth], makers[1], unit, has_slices=has_slices)
@@ -185,9 +256,9 @@ def test_image_and_host(raw, kind, verb):
 @each_kind
 def test_image_copy(raw, kind, target_kind):
     for dice in rounds(8):
-        region, channel = drawn_region(dice, kind, target_kind), dice.choice(list(CHANNELS))
-        source = Picture(raw, dice, kind, channel, region, odd)
-        target = Picture(raw, dice, target_kind, channel, region, even)
+        region, layout = drawn_region(dice, kind, target_kind), Layout.drawn(raw, dice, kind, target_kind)
+        source = Picture(raw, dice, kind, layout, region, odd)
+        target = Picture(raw, dice, target_kind, layout, region, even)
         place = source.origin, target.origin, region
         target.check(source.part, run(raw, dice, "clEnqueueCopyImage", source.image, target.image, *place)[1])
 
@@ -198,7 +269,7 @@ def test_image_copy(raw, kind, target_kind):
 def test_image_and_buffer(raw, kind, to_buffer):
     for dice in rounds(15):
         region = drawn_region(dice, kind)
-        picture = Picture(raw, dice, kind, dice.choice(list(CHANNELS)), region, odd if to_buffer else even)
+        picture = Picture(raw, dice, kind, Layout.drawn(raw, dice, kind), region, odd if to_buffer else even)
         offset, size = picture.part.shape[3] * dice.offset(100), picture.part.size
         buffer = stored(raw, data := (even if to_buffer else odd)(offset + size + GUARD))
         place = picture.origin, region
@@ -214,12 +285,15 @@ def test_image_and_buffer(raw, kind, to_buffer):
 @each_kind
 def test_image_fill(raw, kind):
     for dice in rounds(15):
-        region, channel = drawn_region(dice, kind), dice.choice(list(CHANNELS))
-        picture, pixel = Picture(raw, dice, kind, channel, region, even), odd(16).view(CHANNELS[channel])[:4]
+        region, layout = drawn_region(dice, kind), Layout.drawn(raw, dice, kind)
+        picture, pixel = (
+            Picture(raw, dice, kind, layout, region, even),
+            odd(16).view(CHANNELS[layout.channel])[:4],
+        )
         _, what = run(
             raw, dice, "clEnqueueFillImage", picture.image, pixel.astype("u4"), picture.origin, region
         )
-        picture.check(pixel.view("u1"), what)
+        picture.check(pixel.view("u1")[: layout.pixel_size], what)
 
 
 @pytest.mark.spec("Mapping Image Objects")
@@ -227,7 +301,7 @@ def test_image_fill(raw, kind):
 def test_image_map(raw, kind):
     for dice in rounds(15):
         region = drawn_region(dice, kind)
-        picture = Picture(raw, dice, kind, dice.choice(list(CHANNELS)), region, even)
+        picture = Picture(raw, dice, kind, Layout.drawn(raw, dice, kind), region, even)
         row, plane = pitches = [ffi.new("size_t *", 1) for _ in range(2)]
         arguments = picture.image, dice.flip(), cl.MAP_READ | cl.MAP_WRITE, picture.origin, region, *pitches
         address, what = run(raw, dice, "clEnqueueMapImage", *arguments)
