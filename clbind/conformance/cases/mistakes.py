@@ -146,6 +146,8 @@ refuses(BUFFERS, cl.INVALID_BUFFER_SIZE, "over the limit", size=lambda raw: raw.
 refuses("CreateSubBuffer", cl.INVALID_MEM_OBJECT, buffer="sub_buffer")
 each_of("CreateSubBuffer", cl.INVALID_VALUE, buffer_create_type=UNKNOWN, buffer_create_info=None)
 refuses("CreateSubBuffer", cl.INVALID_VALUE, "past the end", buffer_create_info=[0, SIZE + 1])
+refuses("CreateSubBuffer", cl.INVALID_VALUE, "origin and size too much", buffer="whole",
+        buffer_create_info=["alignment", lambda raw: raw.alignment + SIZE + 1])
 refuses("CreateSubBuffer", cl.INVALID_BUFFER_SIZE, "empty", buffer_create_info=[0, 0])
 refuses("CreateSubBuffer", cl.MISALIGNED_SUB_BUFFER_OFFSET, "odd origin", buffer_create_info=[1, 16])
 refuses("CreateSubBuffer", cl.MISALIGNED_SUB_BUFFER_OFFSET, "half aligned", buffer="whole",
@@ -242,6 +244,7 @@ for forbidden, verb, map_flags in [
             buffer=lambda raw, flags=forbidden: raw.new_part(raw.buffer, 0, SIZE, flags))
 refuses("EnqueueUnmapMemObject", cl.INVALID_VALUE, "never mapped", mapped_ptr="host")
 refuses("EnqueueUnmapMemObject", cl.INVALID_VALUE, "mapping of another buffer", memobj="other_buffer")
+refuses("EnqueueUnmapMemObject", cl.INVALID_VALUE, "twice", mapped_ptr="former_mapping")
 each_of("EnqueueMigrateMemObjects", cl.INVALID_VALUE, num_mem_objects=0, mem_objects=None, flags=UNKNOWN_BIT)
 refuses("EnqueueMigrateMemObjects", cl.INVALID_MEM_OBJECT, "NULL object", mem_objects=[0])
 refuses("EnqueueMigrateMemObjects", cl.INVALID_CONTEXT, "foreign object", mem_objects=["foreign_buffer"])

@@ -228,6 +228,13 @@ class Scene(Raw):
         return self.run("clEnqueueMapBuffer", self.side_queue, self.buffer, True, cl.MAP_READ, 0, 16)
 
     @property
+    def former_mapping(self):
+        """It lies apart from `mapping`, which may still be there."""
+        address = self.run("clEnqueueMapBuffer", self.side_queue, self.buffer, True, cl.MAP_READ, 64, 16)
+        self.run("clEnqueueUnmapMemObject", self.side_queue, self.buffer, address)
+        return address
+
+    @property
     def mapped_svm(self):
         self.run("clEnqueueSVMMap", self.side_queue, True, cl.MAP_READ, address := self.kept_svm(), 16)
         return address

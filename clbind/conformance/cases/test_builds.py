@@ -33,6 +33,7 @@ def result_of(raw, program, dtype="i4"):
     [
         pytest.param("-D ALONE", "ALONE == 1", id="D_name"),
         pytest.param("-D A=2 -DB=3 -D C=A*B", "C == 6", id="D_values"),
+        pytest.param("-D A=-2 -D B=(A==-2)", "A < 0 && B", id="D_signs"),
         pytest.param("-w -cl-mad-enable -D LAST=7", "LAST == 7", id="D_after_others"),
         pytest.param(" ".join(f"-DN{i}={i}" for i in range(200)), "N0 + N199 == 199", id="many"),
         pytest.param(

@@ -26,7 +26,10 @@ kernel void where(global uint *out, uint count) {{
     {" ".join(f"*out++ = get_{each}({axis});" for axis in range(3) for each in FIELDS)}
     *out = get_work_dim();
 }}
-kernel void mark(global uchar *out, uint count) {{ if (get_global_id(0) < count) out[get_global_id(0)]++; }}
+kernel void mark(global uchar *out, uint count) {{
+    size_t index = get_global_id(0) + get_global_id(1) + get_global_id(2);
+    if (index < count) out[index]++;
+}}
 kernel void far(global ulong *out) {{ out[0] = get_global_id(0), out[1] = get_global_offset(0); }}
 typedef struct {{ int a; char b[4]; float c; }} record;
 kernel void echo(global uchar *out, {", ".join(f"{each} a_{each}" for each in TYPES)}) {{
@@ -88,17 +91,14 @@ def test_work_items_see_their_range(raw, program, size, group, offset):
         same(found[field], np.broadcast_to(values, index.shape), f"results of get_{field}")
 
 
-@pytest.mark.parametrize(("size", "group"), [(1, None), (1021, None), (70_001, 1), (1 << 18, None)])
-def test_each_work_item_runs_once(raw, program, size, group):
+@pytest.mark.parametrize(
+    ("size", "group", "axis"),
+    [(1, None, 0), (1021, None, 0), (1 << 18, None, 0), *((70_001, 1, axis) for axis in range(3))],
+)
+def test_each_work_item_runs_once(raw, program, size, group, axis):
     out = raw.upload(np.zeros(size + 64, "u1"))
-    raw.wait(
-        launch(
-            raw,
-            raw.new_kernel("mark", handle(out), np.uint32(size + 64), program=program),
-            [size],
-            group and [group],
-        )
-    )
+    kernel = raw.new_kernel("mark", handle(out), np.uint32(size + 64), program=program)
+    raw.wait(launch(raw, kernel, [1] * axis + [size], group and [group] * (axis + 1)))
     same(raw.download(out), np.arange(size + 64) < size, "counts")
 
 

@@ -60,9 +60,10 @@ def test_command_waits_for_each_event_of_its_list(raw, name):
 
 @each_command
 def test_command_waits_for_the_end_of_a_long_list(raw, name):
-    done = [raw.gate(raw.context) for _ in range(99)]
-    for gate in done:
+    gates = [raw.gate(raw.context) for _ in range(50)]
+    for gate in gates:
         raw.open(gate)
+    done = sorted(gates * 2)  # An event may be listed twice.
     raw.wait(raw.enqueue(*command(raw, name), wait=done))
     check_held(raw, raw.queue, raw.enqueue(*command(raw, name), wait=[*done, raw.user_event]), raw.user_event)
 

@@ -55,6 +55,34 @@ def test_copy_to_the_adjacent_bytes(raw, source, target):
     same(raw.download(buffer), patched(model, target, odd(1001)), "bytes")
 
 
+def test_copy_between_parts_of_one_buffer(raw):
+    size = raw.alignment
+    whole = stored(raw, model := patched(even(3 * size), size, odd(size)))
+    parts = [raw.new_part(whole, origin, size) for origin in (size, 2 * size)]
+    raw.run("clEnqueueCopyBuffer", raw.queue, *parts, 0, 0, size)
+    same(raw.download(whole), patched(model, 2 * size, odd(size)), "bytes")
+
+
+@pytest.mark.parametrize("axis", range(3), ids="xyz".__getitem__)
+@pytest.mark.parametrize("kind", ["rectangle", "image"])
+def test_copy_to_the_adjacent_block(raw, kind, axis):
+    model, here, region = even(6, 6, 6, 4), [1, 1, 1], [2, 2, 2]
+    there = [start + 2 * (each == axis) for each, start in enumerate(here)]
+    model[box(here, region)] = patch = odd(2, 2, 2, 4)
+    if kind == "image":
+        raw.need_images()
+        shape, found = image_shape(cl.MEM_OBJECT_IMAGE3D, 6, 6, depth=6), np.zeros_like(model)
+        image = raw.clCreateImage(raw.context, COPY, image_format(), shape, model)
+        raw.run("clEnqueueCopyImage", raw.queue, image, image, here, there, region)
+        raw.run("clEnqueueReadImage", raw.queue, image, True, [0, 0, 0], [6, 6, 6], 0, 0, found)
+    else:
+        buffer, place = stored(raw, model), [[4 * x, y, z] for x, y, z in (here, there, region)]
+        raw.run("clEnqueueCopyBufferRect", raw.queue, buffer, buffer, *place, *model.strides[1::-1] * 2)
+        found = raw.download(buffer).reshape(model.shape)
+    model[box(there, region)] = patch
+    same(found, model, "bytes")
+
+
 def check_fill(raw, length, count, offset, home=""):
     model, pattern = even(offset + length * count + GUARD), odd(length)
     buffer = stored(raw, model, home)
@@ -116,8 +144,9 @@ def test_map_to_change(raw, flags, home):
 
 
 @pytest.mark.spec("Mapping Buffer Objects")
-def test_used_host_memory_is_what_gets_mapped(raw):
-    buffer = raw.upload(host := aligned(even(5000)), cl.MEM_USE_HOST_PTR)
+@pytest.mark.parametrize("skew", [0, 3], ids=["aligned", "misaligned"])
+def test_used_host_memory_is_what_gets_mapped(raw, skew):
+    buffer = raw.upload(host := aligned(even(5000 + skew))[skew:], cl.MEM_USE_HOST_PTR)
     raw.run("clEnqueueFillBuffer", raw.queue, buffer, b"\1", 1, 0, 5000)
     address = raw.run("clEnqueueMapBuffer", raw.queue, buffer, True, cl.MAP_READ, 7, 100)
     found = host[7:107].copy()
