@@ -148,7 +148,8 @@ def test_marker_without_an_event_succeeds(queue):
 def test_unmap_returns_the_event(queue, buffer):
     event = queue.map_buffer(buffer).unmap()
     event.wait()
-    assert event.command_queue == queue and buffer.map_count == 0
+    assert event.command_queue == queue
+    eventually(lambda: buffer.map_count == 0)
 
 
 def test_misused_mapping_raises(queue, buffer):

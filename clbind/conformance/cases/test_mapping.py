@@ -3,7 +3,7 @@ import pytest
 
 import clbind as cl
 
-from .common import SHAPES, box, download, noise, same, shapes, upload
+from .common import SHAPES, box, download, eventually, noise, same, shapes, upload
 
 pytestmark = pytest.mark.spec("Accessing Mapped Regions of a Memory Object")
 
@@ -17,7 +17,7 @@ def test_map_count(queue, buffer):
     with queue.map_buffer(buffer):
         assert buffer.map_count == 1
     queue.finish()
-    assert buffer.map_count == 0
+    eventually(lambda: buffer.map_count == 0, 2, "a map count of 0 after the unmap")  # It may be stale.
 
 
 def test_separate_regions_are_mapped_at_once(queue, buffer):

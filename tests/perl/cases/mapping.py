@@ -1,6 +1,7 @@
 """Mapped buffers and images: get, set, rows, in-place edits, explicit and implicit unmap."""
 
 from common import hexed, kind, show, yes
+from support import eventually
 
 import clbind as cl
 
@@ -43,6 +44,7 @@ lazy.wait()
 show("non-blocking", lazy.data, lazy.get_row(2, 1))
 done = queue.unmap(lazy)
 done.wait()
+eventually(lambda: not buffer.map_count)  # The specification lets it lag.
 show("queue unmap", kind(done), cl.enum2str(done.command_type), buffer.map_count)
 
 image_format = (cl.RGBA, cl.UNSIGNED_INT8)
