@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-from .._core.image import IMAGE1D_BUFFER, ImageState, pixels
+from .._core.image import IMAGE1D_ARRAY, IMAGE1D_BUFFER, ImageState, pixels
 from .._core.memory import BufferState, extent
 from .._core.staging import Place, Transfer
 from .._core.transfers import destination, transfer
@@ -139,6 +139,10 @@ class ImageCommands(BufferCommands):
         shift = target.origin - source.origin
         if source.root == target.root and source.bytes_of(read).overlaps(target.bytes_of(written), shift):
             raise error(routine, c.MEM_COPY_OVERLAP, f"the regions {lengths} at {start} and {end} overlap")
+        makes_layers = target.kind is IMAGE1D_ARRAY and source.kind is not IMAGE1D_ARRAY and lengths[1] > 1
+        if makes_layers and queue.quirks.misplaces_layers:
+            cause = f"this driver misplaces the layers in a copy from {src!r} to {dst!r}; go through the host"
+            raise error(routine, c.INVALID_OPERATION, cause)
         if buffer := _broken_store(source):
             if other := _broken_store(target):
                 place = start[0] * element, end[0] * element, source.size_of(read)

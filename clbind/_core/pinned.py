@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -25,9 +26,15 @@ def page_locked(queue: QueueState, size: int, *, for_caller: bool = True) -> Poi
     arguments = own_queue, memory, True, c.MAP_READ | c.MAP_WRITE, 0, size, 0, NULL, NULL
     address = call(lib.clEnqueueMapBuffer, *arguments, cause=f"locking {size} bytes; {context.limits()}")
 
-    def unmap(pointer: Pointer, enqueue: Any = lib.clEnqueueUnmapMemObject, nothing: Pointer = NULL) -> None:
+    # clbind's own goes with its context, whose last release must not race with a command in the driver.
+    settles = context.quirks.release_blocks and not for_caller
+    is_finalizing, nothing = sys.is_finalizing, NULL  # Module globals vanish at exit.
+
+    def unmap(pointer: Pointer, lib: Any = lib) -> None:
         pinned.pop(key, None)
-        enqueue(own_queue, memory, pointer, 0, nothing, False)
+        lib.clEnqueueUnmapMemObject(own_queue, memory, pointer, 0, nothing, False)
+        if settles and not is_finalizing():
+            lib.clFinish(own_queue)
 
     pointer = ffi.gc(ffi.cast("char *", address), unmap)
     if for_caller:

@@ -19,6 +19,7 @@ class Quirks(NamedTuple):
     spins_after_shared_waits: bool = False  # Once threads have waited on one queue, it spins during kernels.
     allocates_lazily: bool = False  # It reports that a buffer does not fit only at the first use.
     ignores_used_slice_pitch: bool = False  # It does so for an image with MEM_USE_HOST_PTR.
+    misplaces_layers: bool = False  # It does so in a copy of several rows to the layers of a 1D array.
     info_needs_parameters: bool = False  # With argument info, a kernel with no parameters fails to build.
     understates_group_size: bool = False  # It runs groups that are larger than a kernel's work_group_size.
     sticks_to_svm: bool = False  # Once a kernel's parameter has had shared memory, it refuses every buffer.
@@ -77,6 +78,7 @@ def quirks_of(platform_name: str, platform_version: str) -> Quirks:
                 spins_after_shared_waits=True,
                 allocates_lazily=True,
                 ignores_used_slice_pitch=True,
+                misplaces_layers=True,
                 info_needs_parameters=True,
                 understates_group_size=True,
                 sticks_to_svm=True,
