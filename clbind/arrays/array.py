@@ -36,7 +36,7 @@ _LARGE_TRANSPOSE = 1 << 18
 _PICKLE_FORMAT = 1
 HOST_IN_DLPACK, _OPENCL_IN_DLPACK = (1, 0), (4, 0)
 _HAS_VERSIONED_DLPACK = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
-_PICKERS = Operators, np.ndarray, list, tuple, bool, np.bool_
+_PICKERS = Operators, np.ndarray, list, tuple, range, bool, np.bool_
 
 
 def described(shape: Any, dtype: npt.DTypeLike) -> tuple[Shape, DType]:

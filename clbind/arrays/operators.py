@@ -138,11 +138,13 @@ class Operators:
         return other // self, other % self
 
     def __contains__(self, value: Any) -> bool:
-        return bool(xp.any(xp.equal(self, value)))
+        return isinstance(value, _OPERANDS) and bool(xp.any(xp.equal(self, value)))
 
     def conj(self) -> Array:
         """The complex conjugates."""
         return xp.conj(self)  # type: ignore[no-any-return]
+
+    conjugate = conj
 
     def sort(self, axis: int = -1) -> None:
         """Sort in place, stably."""

@@ -178,19 +178,22 @@ def where(condition: Array, x1: Operand, x2: Operand, /) -> Array:
 
 
 @fuse
-def _clipped(x: Array, low: Any, high: Any) -> Array:
+def clipped(x: Array, min: Any = None, max: Any = None) -> Array:
+    """NumPy's `clip`, whose bounds take part in the promotion."""
     result = evaluate(conversion(x.dtype), (x,))[0]
-    if low is not None and _comparable(low, x) is not _BELOW:
-        result = maximum(result, low)
-    if high is not None and _comparable(high, x) is not inf:
-        result = minimum(result, high)
-    return (
-        evaluate(conversion(x.dtype), (result,))[0]
-        if np.can_cast(result.dtype, x.dtype, "same_kind")
-        else result
-    )
+    if min is not None and _comparable(min, x) is not _BELOW:
+        result = maximum(result, min)
+    if max is not None and _comparable(max, x) is not inf:
+        result = minimum(result, max)
+    return result
+
+
+@fuse
+def _clipped_in_dtype(x: Array, low: Any, high: Any) -> Array:
+    result = clipped(x, low, high)
+    return result.astype(x.dtype, copy=False) if np.can_cast(result.dtype, x.dtype, "same_kind") else result
 
 
 def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     """Each element, held within the bounds. The dtype stays unless a bound is of a wider kind."""
-    return _clipped(like(x), min, max)
+    return _clipped_in_dtype(like(x), min, max)
