@@ -12,7 +12,12 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TESTS = "tests/core/test_races.py", "tests/events/test_callbacks.py", "tests/xp/test_races.py"
+TESTS = (
+    "tests/core/test_races.py",
+    "tests/events/test_callbacks.py",
+    "tests/xp/test_races.py",
+    "tests/newer/test_svm.py::test_allocations_and_frees_take_turns_where_they_would_collide",
+)
 MAKERS = "threading.Lock()", "threading.RLock()"
 NO_LOCK = "type('NoLock', (__import__('contextlib').nullcontext,), {})()".format(
     "dict(acquire=lambda *_, **__: True, release=lambda _: None, locked=lambda _: False)"
