@@ -174,6 +174,10 @@ plant("offset needs a local size", "EnqueueNDRangeKernel", "launches/work_items_
       "if (!local_size) offset = NULL")
 plant("times start with the command", "GetEventProfilingInfo", "events/waiting_shows",
       "if (name < CL_PROFILING_COMMAND_START) name = CL_PROFILING_COMMAND_START")
+plant("NULL leaves the earlier argument", "SetKernelArg", "launches/pointer_is_replaced[global]",
+      "if (size == sizeof(cl_mem) && !value) return 0")
+plant("equal row pitches share a slice pitch", "EnqueueWriteBufferRect", "sweeps/rectangle_with_each*write",
+      "if (row_pitch && row_pitch == host_row_pitch && !host_slice_pitch) host_slice_pitch = slice_pitch")
 plant("event retained twice", "RetainEvent", "queries/reference_count_of", "REAL(clRetainEvent)(event)")
 
 # Built-in functions

@@ -3,12 +3,15 @@
 import ctypes
 import math
 import sys
+from itertools import permutations
 
 import numpy as np
 import pytest
 
-from .common import ADD, noise, same
-from .scene import POINTER, handle
+import clbind as cl
+
+from .common import ADD, COPY, noise, same
+from .scene import POINTER, handle, image_format, image_shape
 
 pytestmark = pytest.mark.spec("Executing Kernels")
 ARGUMENTS = pytest.mark.spec("Setting Kernel Arguments")
@@ -195,6 +198,72 @@ def test_launch_keeps_the_values_that_were_set(raw):
     raw.open(raw.user_event)
     raw.wait(last)
     same([raw.download(each, "i4") for each in (first, second)], [[11] * 8, [10] * 8])
+
+
+def check_replacements(raw, kernel, choices):
+    """Set the second parameter to each choice after each other one. A choice is a value and its answer."""
+    for pair in permutations(choices, 2):
+        for launches_between in True, False:
+            raw.set_argument(kernel, 0, handle(out := raw.upload(np.zeros(1, "i4"))))
+            raw.set_argument(kernel, 1, choices[pair[0]][0])
+            if launches_between:
+                raw.wait(launch(raw, kernel, [1], [1]))
+            value, answer = choices[pair[1]]
+            raw.set_argument(kernel, 1, value)
+            raw.wait(launch(raw, kernel, [1], [1]))
+            same(raw.download(out, "i4"), [answer], f"answers with {pair[1]} in place of {pair[0]}")
+
+
+@ARGUMENTS
+@pytest.mark.parametrize("space", ["global", "constant"])
+def test_pointer_is_replaced(raw, space):
+    program = raw.built(f"kernel void first(global int *out, {space} int *in) {{ *out = in ? *in : -1; }}")
+    whole = raw.upload(np.repeat(np.array([1, 2], "i4"), raw.alignment // 4))
+    choices = {
+        "a buffer": (handle(whole), 1),
+        "its sub-buffer": (handle(raw.new_part(whole, raw.alignment, 4)), 2),
+        "another buffer": (handle(raw.upload(np.array([3], "i4"))), 3),
+        "a NULL handle": (handle(0), -1),
+        "a NULL value": (POINTER, -1),
+    }
+    check_replacements(raw, raw.new_kernel("first", program=program), choices)
+
+
+@ARGUMENTS
+def test_image_is_replaced(raw):
+    raw.need_images()
+    program = raw.built("""kernel void last(global int *out, read_only image2d_t in) {
+        *out = 100 * get_image_width(in) + read_imageui(in, get_image_dim(in) - 1).x;
+    }""")
+    choices = {}
+    for width, byte in (2, 1), (2, 2), (5, 3):
+        pixels = np.full((2, width, 4), byte, "u1")
+        image = raw.clCreateImage(
+            raw.context, COPY, image_format(), image_shape(width=width, height=2), pixels
+        )
+        choices[f"image {byte}"] = handle(image), 100 * width + byte
+    check_replacements(raw, raw.new_kernel("last", program=program), choices)
+
+
+@ARGUMENTS
+def test_sampler_is_replaced(raw):
+    raw.need_images()
+    program = raw.built("""kernel void beyond(global int *out, sampler_t sampler, read_only image2d_t in) {
+        *out = read_imageui(in, sampler, (float2)(1.375f, 0.125f)).x;
+    }""")
+    pixels = np.arange(1, 17, dtype="u1").repeat(4)
+    image = raw.clCreateImage(raw.context, COPY, image_format(), image_shape(width=4, height=4), pixels)
+    choices = {
+        mode: (handle(raw.clCreateSampler(raw.context, True, getattr(cl, mode), cl.FILTER_NEAREST)), answer)
+        for mode, answer in [
+            ("ADDRESS_CLAMP_TO_EDGE", 4),
+            ("ADDRESS_REPEAT", 2),
+            ("ADDRESS_MIRRORED_REPEAT", 3),
+        ]
+    }
+    kernel = raw.new_kernel("beyond", program=program)
+    raw.set_argument(kernel, 2, handle(image))
+    check_replacements(raw, kernel, choices)
 
 
 @ARGUMENTS

@@ -126,12 +126,32 @@ class Side(NamedTuple):
     def drawn(cls, dice, region, make, unit=1, origin=(0, 0, 0), has_slices=True):
         row = region[0] + unit * (row_gap := dice.offset(9) * dice.flip())
         plane = row * (region[1] + (plane_gap := dice.offset(3) * dice.flip() * has_slices))
+        pitches = row * bool(row_gap or dice.flip()), plane * bool(plane_gap or dice.flip()) * has_slices
+        return cls.pitched(region, make, origin, pitches)
+
+    @classmethod
+    def pitched(cls, region, make, origin, pitches):
+        row = pitches[0] or region[0]
+        plane = pitches[1] or row * region[1]
         start = origin[0] + origin[1] * row + origin[2] * plane
         whole = make(start + region[2] * plane + GUARD)
-        pitches = row * bool(row_gap or dice.flip()), plane * bool(plane_gap or dice.flip()) * has_slices
         return cls(
             whole, list(origin), pitches, np.ndarray(region[::-1], "u1", whole, start, (plane, row, 1))
         )
+
+
+def check_rectangle(raw, dice, verb, region, here, there):
+    source, target, found = stored(raw, here.bytes), stored(raw, there.bytes), there.bytes.copy()
+    first, second = (there, here) if verb == "write" else (here, there)
+    place = first.origin, second.origin, region, *first.pitches, *second.pitches
+    arguments = {
+        "read": (source, dice.flip(), *place, found),
+        "write": (target, dice.flip(), *place, here.bytes),
+        "copy": (source, target, *place),
+    }
+    _, what = run(raw, dice, f"clEnqueue{verb.title()}BufferRect", *arguments[verb])
+    there.rectangle[:] = here.rectangle
+    same(found if verb == "read" else raw.download(target), there.bytes, what)
 
 
 @pytest.mark.parametrize("verb", ["read", "write", "copy"])
@@ -141,17 +161,18 @@ def test_rectangle(raw, verb):
         here, there = (
             Side.drawn(dice, region, make, origin=[dice.offset(5) for _ in range(3)]) for make in (odd, even)
         )
-        source, target, found = stored(raw, here.bytes), stored(raw, there.bytes), there.bytes.copy()
-        first, second = (there, here) if verb == "write" else (here, there)
-        place = first.origin, second.origin, region, *first.pitches, *second.pitches
-        arguments = {
-            "read": (source, dice.flip(), *place, found),
-            "write": (target, dice.flip(), *place, here.bytes),
-            "copy": (source, target, *place),
-        }
-        _, what = run(raw, dice, f"clEnqueue{verb.title()}BufferRect", *arguments[verb])
-        there.rectangle[:] = here.rectangle
-        same(found if verb == "read" else raw.download(target), there.bytes, what)
+        check_rectangle(raw, dice, verb, region, here, there)
+
+
+@pytest.mark.parametrize("verb", ["read", "write", "copy"])
+def test_rectangle_with_each_pair_of_layouts(raw, verb):
+    """Drivers take short cuts where the two sides' pitches agree, which drawn ones seldom do."""
+    dice, region = Dice(0), [8, 3, 2]
+    layouts = [(row, (row or region[0]) * rows) for row in (0, 8, 12, 16) for rows in (0, 3, 4, 6)]
+    for first, second in product(layouts, repeat=2):
+        origins = ([dice.offset(2) for _ in range(3)] for _ in range(2))
+        sides = map(Side.pitched, [region] * 2, (odd, even), origins, (first, second))
+        check_rectangle(raw, dice, verb, region, *sides)
 
 
 def drawn_region(dice, *kinds):
