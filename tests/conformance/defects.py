@@ -179,6 +179,8 @@ plant("NULL leaves the earlier argument", "SetKernelArg", "launches/pointer_is_r
 plant("equal row pitches share a slice pitch", "EnqueueWriteBufferRect", "sweeps/rectangle_with_each*write",
       "if (row_pitch && row_pitch == host_row_pitch && !host_slice_pitch) host_slice_pitch = slice_pitch")
 plant("event retained twice", "RetainEvent", "queries/reference_count_of", "REAL(clRetainEvent)(event)")
+plant("copy leaks its source", "EnqueueCopyBuffer", "callbacks/used_memory_is_destroyed[clEnqueueCopyBuffer]",
+      "REAL(clRetainMemObject)(src)")
 
 # Built-in functions
 redefine("round goes to even", "math/*[round-float", "round(x)", "rint(x)")

@@ -105,6 +105,9 @@ class Raw:
         self._references.append((f"clRelease{kind}", handle))
         return handle
 
+    def owned(self, kind):
+        return {handle for name, handle in self._references if name == f"clRelease{kind}"}
+
     def at_close(self, name, *arguments):
         self._cleanups.append((name, *arguments))
 
@@ -113,10 +116,10 @@ class Raw:
         for gate in self._gates:
             if self.status(gate) > cl.COMPLETE:
                 self.open(gate)
-        queues = {handle for name, handle in self._references if name == "clReleaseCommandQueue"}
-        finishes = [("clFinish", queue) for queue in queues]
+        finishes = [("clFinish", queue) for queue in self.owned("CommandQueue")]
         for step in *finishes, *reversed(self._cleanups), *reversed(self._references):
             self.attempt(*step)
+        self._references, self._gates, self._cleanups = [], [], []
 
     def abandon(self):
         """Leave everything as it is for good, with the gates shut."""

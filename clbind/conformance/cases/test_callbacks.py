@@ -1,5 +1,6 @@
 """The driver calls back once, not too early, and with the right arguments."""
 
+import re
 import time
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 
 import clbind as cl
 
-from .calls import command, each_command
+from ..._lowlevel import ffi
+from .calls import COMMANDS, command, each_command
 from .common import ADD, eventually, noise, same
 from .raw import Aside, callback
 
@@ -138,7 +140,7 @@ def check_destructors(raw, kind, made):
 
 
 @MEMORY
-@pytest.mark.parametrize("kind", ["buffer", "sub_buffer", "image"])
+@pytest.mark.parametrize("kind", ["buffer", "sub_buffer", "image", "buffer_image", "pipe"])
 def test_memory_destructors_run_newest_first(raw, kind):
     check_destructors(raw, "MemObject", getattr(raw, kind))
 
@@ -159,13 +161,28 @@ def test_sub_buffer_keeps_its_parent(raw):
     assert calls.heard() == [(raw.whole, TOKEN)]
 
 
+def check_memory_is_destroyed(raw, memory):
+    """Once all that the case has made is released, nothing may keep a buffer or an image alive."""
+    calls = Listener("memory")
+    for each in memory:
+        raw.clSetMemObjectDestructorCallback(each, calls.function, TOKEN)
+    raw.close()
+    assert sorted(calls.heard(len(memory))) == sorted((each, TOKEN) for each in memory)
+
+
 @MEMORY
-def test_used_buffer_is_destroyed(raw):
-    raw.clSetMemObjectDestructorCallback(raw.buffer, (calls := Listener("memory")).function, TOKEN)
-    raw.run(*command(raw, "clEnqueueFillBuffer"))
-    raw.clReleaseMemObject(raw.buffer)
-    raw.clReleaseCommandQueue(raw.queue)
-    assert calls.heard() == [(raw.buffer, TOKEN)]
+@pytest.mark.parametrize("kind", ["sub_buffer", "buffer_image", "kernel"])
+def test_memory_is_destroyed_with_what_holds_it(raw, kind):
+    holder = getattr(raw, kind)
+    check_memory_is_destroyed(raw, raw.owned("MemObject") - {holder})
+
+
+@MEMORY
+@pytest.mark.parametrize("name", [each for each in COMMANDS if not re.search("SVM|WaitList|Map", each)])
+def test_used_memory_is_destroyed(raw, name):
+    """The commands left out use no memory object, or leave it mapped."""
+    raw.run(*command(raw, name))
+    check_memory_is_destroyed(raw, raw.owned("MemObject"))
 
 
 @pytest.mark.spec("Building Program Executables")
@@ -199,8 +216,14 @@ def test_link_calls_back(raw):
 
 
 @pytest.mark.spec("Shared Virtual Memory")
-def test_svm_free_calls_back(raw):
-    address, calls = raw.svm, []
-    note = callback("cl_free_callback", lambda *given: calls.append((*given[:2], given[2][0], given[3])))
-    raw.run("clEnqueueSVMFree", raw.queue, 1, [address], note, TOKEN)
-    assert calls == [(raw.queue, 1, address, TOKEN)]
+@pytest.mark.parametrize("count", [1, 2, 100])
+def test_svm_free_calls_back(raw, count):
+    """The caller may reuse its list as soon as the call returns."""
+    addresses, calls = [raw.kept_svm() for _ in range(count)], []
+    note = callback("cl_free_callback", lambda queue, n, at, token: calls.append((queue, [*at[0:n]], token)))
+    given = ffi.new("cl_address[]", addresses)
+    event = raw.enqueue("clEnqueueSVMFree", raw.queue, count, given, note, TOKEN, wait=[raw.user_event])
+    given[0:count] = [0] * count
+    raw.open(raw.user_event)
+    raw.wait(event)
+    assert calls == [(raw.queue, addresses, TOKEN)]
