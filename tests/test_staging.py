@@ -168,8 +168,8 @@ def test_a_write_sends_what_an_earlier_read_brings(staged, device, monkeypatch, 
     write, taken = transfers.WRITE_BUFFER.function, []
 
     def taking_the_bytes_at_once(queue, memory, blocking, offset, size, pointer, *rest):  # as NVIDIA does
-        taken.append(host.readable(bytes(ffi.buffer(pointer, size))))
-        return write(queue, memory, blocking, offset, size, taken[-1], *rest)
+        taken.append(copy := host.readable(bytes(ffi.buffer(pointer, size))))
+        return write(queue, memory, blocking, offset, size, copy, *rest)
 
     monkeypatch.setattr(transfers.WRITE_BUFFER, "function", taking_the_bytes_at_once)
     context, middle, back = queue.context, bytearray(size), bytearray()

@@ -63,7 +63,7 @@ def test_creation(cases, queue, name, args, options):
         lambda a: np.meshgrid(a[0, 0], a[0, :, 0], a[:, 0, 0])[1],
         lambda a: np.where(a > 3, a, 0),
         lambda a: a.clip(2, a[0, 1]),
-        lambda a: a.astype("i1").clip(np.int64(300)),
+        lambda a: a.astype("i1").clip(np.int16(300)),
         lambda a: a[range(1, -1, -1)].conjugate() * (None not in a),
         lambda a: np.round(a / 8, 1),
         lambda a: np.full_like(a, 7, shape=2),
