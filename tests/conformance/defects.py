@@ -67,7 +67,7 @@ plant("callback fires twice", "SetEventCallback", "callbacks/command_calls_back[
 plant("callback fires early", "SetEventCallback", "callbacks/callback_is_not_early",
       "notify(event, status, token); return 0")
 plant("callback loses its data", "SetEventCallback", "callbacks/user_event_calls_back[complete]", "token = 0")
-plant("destructor fires at once", "SetMemObjectDestructorCallback", "callbacks/memory_destructors",
+plant("destructor fires at once", "SetMemObjectDestructorCallback", "callbacks/memory_destructors*[buffer]",
       "notify(memory, token); return 0")
 plant("build calls back twice", "BuildProgram", "callbacks/build_calls_back*Build*right",
       after="if (notify) notify(program, token)")
